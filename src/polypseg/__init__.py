@@ -1,0 +1,1 @@
+"""Outline polyps in colonoscopy images and video."""

@@ -1,0 +1,46 @@
+"""The `polypseg` program: its commands, and how failures reach the user."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from polypseg.cli.terminal import complain
+from polypseg.cli.train import train
+from polypseg.errors import PolypsegError, UsageError
+
+# Options that take every value up to the next option, which Typer cannot declare.
+_GREEDY_OPTIONS = {"--data", "--polyp-free", "--against"}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (train,):
+    app.command()(command)
+
+
+@app.callback()
+def _about() -> None:
+    """Outline polyps in colonoscopy images and video."""
+
+
+def repeat_greedy_options(words: Sequence[str]) -> list[str]:
+    """Spell `--data a b` as `--data a --data b`."""
+    spelled: list[str] = []
+    option = None
+    for word in words:
+        if word.startswith("-"):
+            option = word if word in _GREEDY_OPTIONS else None
+        elif option and spelled[-1] != option:
+            spelled.append(option)
+        spelled.append(word)
+    return spelled
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    try:
+        app(repeat_greedy_options(sys.argv[1:] if words is None else words), prog_name="polypseg")
+    except PolypsegError as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        sys.exit(1)

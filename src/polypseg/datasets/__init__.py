@@ -1,0 +1,1 @@
+"""Finding, pairing, splitting and checking labelled frames."""

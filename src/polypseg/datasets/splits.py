@@ -1,0 +1,50 @@
+"""Holding out validation frames so that no polyp is seen on both sides."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from polypseg.datasets.duplicates import clusters, near_duplicates
+from polypseg.datasets.samples import Sample
+from polypseg.errors import PolypsegError
+
+
+def choose_validation(samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], share: float) -> set[int]:
+    """Indices of the validation frames: those marked so, or else about `share` of each dataset.
+
+    Frames of one group, and near duplicates, stay together. The choice depends only on names and
+    pictures, so every run on the same data holds out the same frames.
+    """
+    marked = {index for index, sample in enumerate(samples) if sample.split == "validation"}
+    if len(marked) == len(samples):
+        raise PolypsegError("Every frame is marked for validation, so none is left to train on.")
+    if marked or share == 0:
+        return marked
+
+    groups = clusters(len(samples), chain(_same_group(samples), near_duplicates(fingerprints)))
+    if len(groups) < 2:
+        raise PolypsegError(
+            "All frames belong to one group, so none can be held out. "
+            "Add frames of another polyp, or pass --set validation.share=0."
+        )
+    groups.sort(key=lambda group: hashlib.sha256(os.fsencode(samples[group[0]].name)).digest())
+    wanted = {name: share * size for name, size in Counter(sample.dataset for sample in samples).items()}
+    taken: Counter[str] = Counter()
+    chosen: set[int] = set()
+    for group in groups:
+        name = samples[group[0]].dataset
+        if taken[name] < wanted[name] and taken[name] + len(group) <= 2 * wanted[name]:
+            taken[name] += len(group)
+            chosen.update(group)
+    return chosen if 0 < len(chosen) < len(samples) else set(min(groups, key=len))
+
+
+def _same_group(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:
+    first: dict[str, int] = {}
+    for index, sample in enumerate(samples):
+        if sample.group is not None:
+            yield first.setdefault(sample.group, index), index

@@ -1,0 +1,63 @@
+"""Writing files whole or not at all, and listing them in a stable order."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from polypseg.errors import PolypsegError
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` on success. `durable` also survives a power cut."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise PolypsegError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if os.path.lexists(partial):
+            partial.unlink()
+
+
+def write_whole(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+    """Write `content` so that a reader sees the old file or the new one, never a part."""
+    with replacing(path, durable=durable) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def natural_key(name: object) -> list[str | int]:
+    """Sort key that puts `2.jpg` before `10.jpg`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(name)))]
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without the files that operating systems leave behind."""
+    names = (entry.name for entry in folder.iterdir())
+    kept = (name for name in names if not name.startswith(".") and name not in {"__MACOSX", "@eaDir"})
+    return [folder / name for name in sorted(kept, key=lambda name: (natural_key(name), name))]
+
+
+def walk(
+    folder: Path,
+    suffixes: Collection[str],
+    skip: Callable[[Path], bool] = lambda _: False,
+    _parents: frozenset[Path] = frozenset(),
+) -> Iterator[Path]:
+    """Every visible file below `folder` with one of `suffixes`, leaving out the folders that `skip` names."""
+    real = folder.resolve()
+    if real in _parents:  # a link back to an ancestor
+        return
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            if not skip(entry):
+                yield from walk(entry, suffixes, skip, _parents | {real})
+        elif entry.suffix.lower() in suffixes:
+            yield entry

@@ -1,0 +1,1 @@
+"""Images, masks and video to arrays, and back."""

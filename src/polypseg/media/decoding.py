@@ -1,0 +1,125 @@
+"""Picture files to upright arrays, with their depth and alpha kept for the image and mask readers."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from polypseg.errors import PolypsegError
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+MAX_PIXELS = 100_000_000
+
+Source = str | PathLike[str] | bytes | Image.Image
+
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_ORIENTATION_TAG = 274
+_PNG_DEPTH_BYTE = 24
+
+# `require_size` is the one limit, so Pillow's earlier warning would only be noise.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class Raster:
+    """Pixels as a viewer orients them: `colour` is (H, W) or (H, W, 3) RGB, and `alpha` is (H, W)."""
+
+    colour: np.ndarray
+    alpha: np.ndarray | None = None
+    lossy: bool = False
+
+
+def require_size(width: int, height: int) -> None:
+    """Refuse a frame that is empty, or too large to decode safely."""
+    if width * height > MAX_PIXELS:
+        raise PolypsegError(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+    if width * height == 0:
+        raise PolypsegError("the image has no pixels")
+
+
+def decode(source: Source) -> Raster:
+    """Decode a path, a file's bytes or a PIL image. Errors name the file and the cause."""
+    label = "the image" if isinstance(source, bytes | Image.Image) else str(source)
+    try:
+        if isinstance(source, Image.Image):
+            return _from_pillow(source)
+        return _from_bytes(source if isinstance(source, bytes) else Path(source).read_bytes())
+    except UnidentifiedImageError:
+        cause = "it is not a JPEG, PNG, TIFF, BMP or WebP file"
+    except Image.DecompressionBombError:
+        cause = f"it is past the limit of {MAX_PIXELS // 10**6} megapixels"
+    except Exception as error:  # decoders raise many types on a damaged file
+        cause = getattr(error, "strerror", None) or str(error) or "the file is damaged"
+    raise PolypsegError(f"Cannot read {label}: {cause.rstrip('.')}.")
+
+
+def _from_bytes(data: bytes) -> Raster:
+    if not data:
+        raise PolypsegError("the file is empty")
+    if data[:4] in _TIFF_MAGIC:
+        return _from_tiff(data)
+    image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    raster = _from_pillow(image)
+    if image.format == "PNG" and data[_PNG_DEPTH_BYTE] == 16 and image.mode in {"RGB", "RGBA"}:
+        # Pillow keeps only the high byte of 16-bit colour, which loses 10- and 12-bit data.
+        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        assert deep is not None
+        deep = _upright(deep, image.getexif().get(_ORIENTATION_TAG))
+        return Raster(deep[..., 2::-1], raster.alpha)
+    return raster
+
+
+def _from_pillow(image: Image.Image) -> Raster:
+    require_size(*image.size)
+    image.load()
+    orientation = image.getexif().get(_ORIENTATION_TAG)
+    lossy = image.format in {"JPEG", "MPO"}
+    if image.has_transparency_data and not image.mode.startswith("I"):
+        pixels = _upright(np.asarray(image.convert("RGBA")), orientation)
+        return Raster(pixels[..., :3], pixels[..., 3])
+    if image.mode not in {"RGB", "L", "I", "I;16", "I;16B", "F"}:
+        image = image.convert("RGB")
+    return Raster(_upright(np.asarray(image), orientation), lossy=lossy)
+
+
+def _from_tiff(data: bytes) -> Raster:
+    import tifffile  # slow to import, and most runs see no TIFF
+
+    kinds = tifffile.PHOTOMETRIC
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        page = file.pages.first
+        require_size(page.imagewidth, page.imagelength)
+        if page.imagedepth > 1 or sum(not each.aspage().is_reduced for each in file.pages) > 1:
+            raise PolypsegError("it holds several pages; save one frame per file")
+        if page.samplesperpixel > 5:
+            raise PolypsegError(f"it has {page.samplesperpixel} channels")
+        if page.photometric in {kinds.SEPARATED, kinds.PALETTE, kinds.YCBCR, kinds.CIELAB}:
+            return _from_pillow(Image.open(io.BytesIO(data), formats=["TIFF"]))
+        pixels = page.asarray()
+        if page.axes.startswith("S"):
+            pixels = np.moveaxis(pixels, 0, -1)
+        if page.photometric == kinds.MINISWHITE:
+            pixels = ~pixels
+        pixels = _upright(pixels, page.tags.valueof(_ORIENTATION_TAG))
+        lossy = page.compression == tifffile.COMPRESSION.JPEG
+    # The sample count decides, since CVC-ClinicDB tags its colour frames as greyscale.
+    samples = 1 if pixels.ndim == 2 else pixels.shape[2]
+    colour = pixels if samples == 1 else pixels[..., 0] if samples == 2 else pixels[..., :3]
+    return Raster(colour, pixels[..., -1] if samples in {2, 4} else None, lossy)
+
+
+def _upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
+    """Apply an EXIF orientation, 1 to 8."""
+    if orientation in {5, 6, 7, 8}:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in {2, 3, 6, 7}:
+        pixels = pixels[:, ::-1]
+    if orientation in {3, 4, 7, 8}:
+        pixels = pixels[::-1]
+    return pixels

@@ -1,0 +1,81 @@
+"""The one framing step: find the scope's view in a capture, resize it for a network, and map results back."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_THUMBNAIL = 128
+_BACKGROUND_LEVEL = 40
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Box(NamedTuple):
+    """Pixel bounds; `x1` and `y1` are exclusive."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+    @property
+    def width(self) -> int:
+        return self.x1 - self.x0
+
+    @property
+    def height(self) -> int:
+        return self.y1 - self.y0
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y0, self.y1), slice(self.x0, self.x1)
+
+
+def find_view(image: np.ndarray) -> Box:
+    """The part of an RGB capture that shows tissue, without bars, text and insets; the whole if unsure."""
+    height, width = image.shape[:2]
+    whole = Box(0, 0, width, height)
+    if min(height, width) < _THUMBNAIL:
+        return whole
+    small = cv2.resize(image, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_NEAREST_EXACT)
+    count, _, stats, _ = cv2.connectedComponentsWithStats(_tissue(small), connectivity=4)
+    if count == 1:
+        return whole
+    # A dark fold can cut the view in two, while a picture-in-picture is far smaller than the view.
+    parts = stats[1:][stats[1:, 4] >= stats[1:, 4].max() / 4]
+    x0, y0 = parts[:, :2].min(axis=0)
+    x1, y1 = (parts[:, :2] + parts[:, 2:4]).max(axis=0)
+    view = Box(
+        max(0, int(x0 - 1) * width // _THUMBNAIL),
+        max(0, int(y0 - 1) * height // _THUMBNAIL),
+        min(width, int(x1 + 1) * width // _THUMBNAIL),
+        min(height, int(y1 + 1) * height // _THUMBNAIL),
+    )
+    return view if min(view.width, view.height) >= 0.4 * min(width, height) else whole
+
+
+def _tissue(small: np.ndarray) -> np.ndarray:
+    """Pixels that are neither the dark surround, nor thin text, nor a flat green or blue panel."""
+    red, green, blue = cv2.split(small)
+    cool = cv2.max(green, blue)
+    level = cv2.max(red, cool)
+    rim = np.concatenate([level[1], level[-2], level[:, 1], level[:, -2]])
+    dark = np.bincount(rim, minlength=_BACKGROUND_LEVEL)[:_BACKGROUND_LEVEL]
+    # A surround can have two tones, black and near-black: take the lighter of the common ones.
+    common = np.flatnonzero(dark >= np.clip(dark.max(), rim.size / 50, rim.size / 8))
+    lit = level > int(common.max(initial=0)) + 6
+    flat = cv2.morphologyEx(cool, cv2.MORPH_GRADIENT, _SQUARE) <= 3
+    tinted = cv2.subtract(cool, red) > 70
+    # Dye is tinted too, but shaded; a panel is mostly flat.
+    if np.count_nonzero(tinted & flat) > np.count_nonzero(tinted) / 3:
+        lit &= ~tinted
+    return cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+
+
+def crop_to_square(pixels: np.ndarray, view: Box, size: int) -> np.ndarray:
+    """The view of a uint8 image or mask, stretched to `size`×`size`."""
+    crop = pixels[view.slices]
+    if max(view.width, view.height) > 2 * size:
+        # Halving averages four samples, which tames aliasing at a fraction of INTER_AREA's cost.
+        crop = cv2.resize(crop, (2 * size, 2 * size), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(crop, (size, size), interpolation=cv2.INTER_LINEAR)

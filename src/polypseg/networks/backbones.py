@@ -1,0 +1,76 @@
+"""Any timm CNN or plain ViT as a source of feature maps."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from polypseg.errors import PolypsegError, UsageError
+
+RANDOM, PRETRAINED = "random", "pretrained"
+
+
+def create(name: str, weights: str, **options: Any) -> Any:
+    """A timm model whose `weights` are "pretrained" (from the hub), "random", or a local file."""
+    if not timm.is_model(name):
+        raise UsageError(f"timm has no backbone called {name}. `timm.list_models()` gives the names.")
+    if weights == RANDOM:
+        return timm.create_model(name, **options)
+    overlay = None if weights == PRETRAINED else {"file": weights}
+    if overlay and not Path(weights).is_file():
+        raise UsageError(f'backbone_weights is "{PRETRAINED}", "{RANDOM}" or a file; {weights} is none of them.')
+    try:
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+    except Exception as error:  # the hub client raises many types
+        raise PolypsegError(
+            f"Cannot load the weights of {name} ({type(error).__name__}). Give a local file with "
+            "--set backbone_weights=FILE, another backbone with --set network.backbone=NAME, or start "
+            f"from random weights on purpose with --set backbone_weights={RANDOM}."
+        ) from error
+
+
+class ConvolutionalBackbone(nn.Module):
+    """The last `count` stages of a CNN, finest first. `dilate` keeps the last one at stride 16."""
+
+    granule = 32
+
+    def __init__(self, name: str, weights: str, count: int, dilate: bool = False) -> None:
+        super().__init__()
+        options = {"output_stride": 16} if dilate else {}
+        self.body = create(name, weights, features_only=True, out_indices=tuple(range(-count, 0)), **options)
+        self.channels: Sequence[int] = self.body.feature_info.channels()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.body(images)
+
+
+class TransformerBackbone(nn.Module):
+    """Three maps from a plain ViT: blocks ½, ¾ and 1 of the way up, the first joined with the last and doubled."""
+
+    def __init__(self, name: str, weights: str, size: int, width: int) -> None:
+        super().__init__()
+        self.body = create(name, weights, num_classes=0, img_size=size, dynamic_img_size=True)
+        depth, embedding = len(self.body.blocks), self.body.embed_dim
+        self.taps = [depth // 2 - 1, 3 * depth // 4 - 1, depth - 1]
+        self.finest = nn.Sequential(nn.Conv2d(2 * embedding, 4 * width, 1), nn.PixelShuffle(2))
+        self.channels: Sequence[int] = [width, embedding, embedding]
+        self.granule: int = self.body.patch_embed.patch_size[0]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        early, middle, late = self.body.forward_intermediates(images, self.taps, norm=True, intermediates_only=True)
+        return [self.finest(torch.cat([early, late], dim=1)), middle, late]
+
+
+def three_stages(
+    name: str, weights: str, size: int, width: int, dilate: bool
+) -> ConvolutionalBackbone | TransformerBackbone:
+    """The backbone that `name` calls for, giving three maps, finest first."""
+    with torch.device("meta"):
+        plain_vit = isinstance(create(name, RANDOM), VisionTransformer)
+    if plain_vit:
+        return TransformerBackbone(name, weights, size, width)
+    return ConvolutionalBackbone(name, weights, 3, dilate)

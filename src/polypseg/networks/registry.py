@@ -1,0 +1,26 @@
+"""The architectures by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from polypseg.errors import UsageError
+from polypseg.networks.backbones import RANDOM
+from polypseg.networks.base import Network, NetworkSettings
+from polypseg.networks.naf_ucanet import NafUcaNet
+
+NETWORKS: dict[str, type[Network]] = {
+    "naf_ucanet": NafUcaNet,
+}
+
+
+def parse_settings(table: Mapping[str, Any]) -> NetworkSettings:
+    """The typed settings of the architecture that `table` names."""
+    name = table.get("architecture")
+    if not isinstance(name, str) or name not in NETWORKS:
+        raise UsageError(f"network.architecture is {name!r}; choose one of {', '.join(NETWORKS)}.")
+    return NETWORKS[name].settings_type.model_validate(table)
+
+
+def build(settings: NetworkSettings, size: int, weights: str = RANDOM) -> Network:
+    """A new network for `size`×`size` inputs."""
+    return NETWORKS[settings.architecture](settings, size, weights)

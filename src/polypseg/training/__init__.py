@@ -1,0 +1,1 @@
+"""Recipes, the training loop and export. Needs the `train` extra."""

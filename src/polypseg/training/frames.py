@@ -1,0 +1,70 @@
+"""Framed training images in a scratch file, so that each is decoded once and none has to stay in memory."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polypseg.datasets.duplicates import fingerprint
+from polypseg.datasets.samples import Sample
+from polypseg.errors import PolypsegError
+from polypseg.media.framing import Box, crop_to_square, find_view
+
+_CHUNK = 64
+
+
+class FrameStore:
+    """Samples as `size`×`size`×4 uint8 records: RGB, then the mask."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        size: int,
+        crop_to_view: bool,
+        folder: Path,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        self.size = size
+        self.areas = np.zeros(len(samples))
+        self.fingerprints: list[np.ndarray] = []
+        self._crop_to_view = crop_to_view
+        # The file has no name, so it disappears even if the process is killed.
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        try:
+            self._fill(samples, advance)
+        except OSError as error:
+            need = len(samples) * size * size * 4 / 1e9
+            raise PolypsegError(f"Cannot cache {need:.1f} GB of frames in {folder}: {error.strerror}.") from error
+
+    def _fill(self, samples: Sequence[Sample], advance: Callable[[int], None]) -> None:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            for start in range(0, len(samples), _CHUNK):
+                for index, record in enumerate(pool.map(self._frame, samples[start : start + _CHUNK]), start):
+                    self.areas[index] = record[..., 3].mean() / 255
+                    self.fingerprints.append(fingerprint(record[..., :3]))
+                    self._file.write(record.data)
+                    advance(1)
+        self._file.flush()
+
+    def _frame(self, sample: Sample) -> np.ndarray:
+        image, mask = sample.load()
+        view = find_view(image) if self._crop_to_view else Box(0, 0, image.shape[1], image.shape[0])
+        planes = image, mask.view(np.uint8) * np.uint8(255)
+        return np.dstack([crop_to_square(plane, view, self.size) for plane in planes])
+
+    def read(self, indices: Iterable[int]) -> Tensor:
+        """(N, size, size, 4) uint8."""
+        indices = list(indices)
+        batch = np.empty((len(indices), self.size, self.size, 4), np.uint8)
+        for record, index in zip(batch, indices, strict=True):
+            self._file.seek(int(index) * record.nbytes)
+            self._file.readinto(record.data)
+        return torch.from_numpy(batch)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,143 @@
+"""Recipes: everything that decides how a model is trained, as a typed TOML file."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from polypseg.errors import UsageError
+from polypseg.networks.base import NetworkSettings, Settings
+from polypseg.networks.registry import parse_settings
+
+RECIPE_FOLDER = Path(__file__).parents[1] / "recipes"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=56, le=2048)]
+
+
+class Optimizer(Settings):
+    rate: PositiveFloat = 1e-4
+    backbone_rate: PositiveFloat | None = None
+    layer_decay: Share = 1.0
+    frozen_blocks: NonNegativeInt = 0
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "cosine"] = "constant"
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    clip: PositiveFloat | None = None
+
+
+class Augmentation(Settings):
+    flips: bool = True
+    rotation: NonNegativeFloat = 0.0
+    zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    shift: Share = 0.0
+    aspect: Share = 0.0
+    warp: Share = 0.0
+    colour: Share = 0.0
+
+
+class Sampling(Settings):
+    polyp_free: Annotated[float, Field(ge=0, lt=1)] | None = None
+    small_polyps: Share = 0.0
+    datasets: dict[str, PositiveFloat] = Field(default_factory=dict)
+
+
+class Validation(Settings):
+    share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    times: PositiveInt = 10
+    keep: Literal["last", "best"] = "last"
+
+
+class Recipe(Settings):
+    """docs/training.md describes each key."""
+
+    network: SerializeAsAny[NetworkSettings]
+    backbone_weights: str = "pretrained"
+    size: Side
+    # (share of the run, input size) for the cheaper phases that come first.
+    early_sizes: tuple[tuple[Share, Side], ...] = ()
+    crop_to_view: bool = True
+    batch: PositiveInt
+    epochs: PositiveFloat
+    minutes: PositiveFloat | None = None
+    loss: Literal["bce_iou", "weighted_bce_dice", "weighted_bce_iou"] = "bce_iou"
+    presence_loss: NonNegativeFloat = 0.0
+    precision: Literal["auto", "bf16", "float32"] = "auto"
+    seed: NonNegativeInt = 0
+    terms: str = "Those of its training data."
+    optimizer: Optimizer = Optimizer()
+    augmentation: Augmentation = Augmentation()
+    sampling: Sampling = Sampling()
+    validation: Validation = Validation()
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _typed_network(cls, table: Any) -> Any:
+        return parse_settings(table) if isinstance(table, Mapping) else table
+
+    @model_validator(mode="after")
+    def _ends_at_full_size(self) -> Self:
+        if sum(share for share, _ in self.early_sizes) >= 1:
+            raise ValueError("the shares of early_sizes must add up to less than 1")
+        return self
+
+    def size_at(self, progress: float) -> int:
+        """The input size when `progress`, from 0 to 1, of the run is done."""
+        for share, size in self.early_sizes:
+            if progress < share:
+                return size
+            progress -= share
+        return self.size
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml"))
+
+
+def load_recipe(source: str | Path, changes: Sequence[str] = (), base: Mapping[str, Any] | None = None) -> Recipe:
+    """A built-in recipe or a TOML file, with the keys of `base` and then each `KEY=VALUE` change laid over it."""
+    path = RECIPE_FOLDER / f"{source}.toml" if source in recipe_names() else Path(source)
+    if not path.is_file():
+        raise UsageError(f"{source} is neither a file nor a built-in recipe ({', '.join(recipe_names())}).")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig")) | dict(base or {})
+    except UnicodeDecodeError:
+        raise UsageError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{source} is not valid TOML: {error}.") from None
+    for change in changes:
+        _apply(table, change)
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise UsageError(f"Recipe {source}: {'; '.join(faults)}.") from None
+
+
+def _apply(table: dict[str, Any], change: str) -> None:
+    key, equals, text = change.partition("=")
+    *parents, last = key.strip().split(".")
+    for parent in parents:
+        table = table.setdefault(parent, {}) if isinstance(table, dict) else table
+    if not equals or not isinstance(table, dict):
+        raise UsageError(f"--set takes KEY=VALUE with a recipe's key, not {change!r}.")
+    try:
+        table[last] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        table[last] = text  # a bare word, since shells eat quotes

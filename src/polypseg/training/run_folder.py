@@ -1,0 +1,67 @@
+"""The files of a training run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from polypseg.errors import UsageError
+from polypseg.files import visible_entries, write_whole
+
+RUN_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def onnx(self) -> Path:
+        return self.path / "model.onnx"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.json"
+
+    def require_usable(self, resume: bool) -> None:
+        """Refuse a folder whose contents a new run would overwrite."""
+        if self.settings.exists():
+            if not resume:
+                raise UsageError(f"{self.path} already holds a run. Pass --resume, or choose another --out.")
+        elif self.path.exists() and (not self.path.is_dir() or visible_entries(self.path)):
+            raise UsageError(f"{self.path} is not an empty folder. Choose another --out.")
+
+    def require_same(self, settings: dict[str, Any]) -> None:
+        """Refuse to go on with a run that was started with other settings or data."""
+        if not self.settings.exists():
+            return
+        stored = json.loads(self.settings.read_bytes())
+        if stored["format"] > RUN_VERSION:
+            raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
+        changed = [key for key, value in settings.items() if key != "recipe" and stored[key] != value]
+        # The time budget may change: more time is a common reason to resume.
+        changed += [
+            key
+            for key, value in settings.get("recipe", {}).items()
+            if key != "minutes" and stored["recipe"].get(key, value) != value
+        ]
+        if changed:
+            raise UsageError(
+                f"{self.path} was started with another {', '.join(changed)}. "
+                "Resume with the same recipe and data, or choose another --out."
+            )
+
+    def record(self, settings: dict[str, Any]) -> None:
+        write_whole(self.settings, json.dumps({"format": RUN_VERSION, **settings}, indent=1), durable=True)

@@ -1,0 +1,37 @@
+"""Scoring a model on the held-out frames while it trains."""
+
+import numpy as np
+import torch
+from lightning.fabric import Fabric
+
+from polypseg.networks.blocks import resize_like
+from polypseg.training.frames import FrameStore
+from polypseg.training.model import Model
+
+
+@torch.no_grad()
+def validate(fabric: Fabric, model: Model, frames: FrameStore, batch: int) -> dict[str, float | None]:
+    """Dice over the frames with a polyp, and the share of the others with any outline; None without such frames."""
+    model.eval()
+    counts = torch.zeros(len(frames.areas), 3, device=fabric.device)
+    mine = range(fabric.global_rank, len(counts), fabric.world_size)
+    for start in range(0, len(mine), batch):
+        indices = list(mine[start : start + batch])
+        records = frames.read(indices).to(fabric.device)
+        truth = records[:, None, ..., 3] > 127
+        with fabric.autocast():
+            logits = model(records[..., :3])
+        found = resize_like(logits.float(), truth).sigmoid() > model.info.threshold
+        counts[indices] = torch.cat([found & truth, found, truth], dim=1).sum((2, 3)).float()
+    model.train()
+
+    total = fabric.all_reduce(counts, reduce_op="sum")
+    assert isinstance(total, torch.Tensor)
+    overlap, outlined, labelled = total.cpu().numpy().T
+    has_polyp = frames.areas > 0
+    dice = 2 * overlap / np.maximum(outlined + labelled, 1)
+    return {"dice": _mean(dice[has_polyp]), "false_alarms": _mean(outlined[~has_polyp] > 0)}
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if values.size else None
