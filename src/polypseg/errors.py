@@ -1,6 +1,12 @@
 """The errors that polypseg explains to its user, rather than showing a traceback."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
+
+_EXTRAS = {
+    "train": ("torch", "timm", "lightning", "onnx", "pydantic", "segmentation_models_pytorch", "tensorboard"),
+    "web": ("fastapi", "uvicorn", "python_multipart"),
+}
 
 
 class PolypsegError(Exception):
@@ -16,3 +22,12 @@ def name_some(items: Iterable[object], limit: int = 5) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def has_extra(extra: str) -> bool:
+    return all(find_spec(module) for module in _EXTRAS[extra])
+
+
+def require_extra(extra: str) -> None:
+    if not has_extra(extra):
+        raise UsageError(f'This needs the {extra} extra. In your polypseg clone, run: pip install ".[{extra}]"')

@@ -1,12 +1,13 @@
 """Writing files whole or not at all, and listing them in a stable order."""
 
+import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from polypseg.errors import PolypsegError
+from polypseg.errors import PolypsegError, UsageError
 
 
 @contextmanager
@@ -47,17 +48,42 @@ def visible_entries(folder: Path) -> list[Path]:
 
 def walk(
     folder: Path,
-    suffixes: Collection[str],
+    wanted: Callable[[Path], object],
     skip: Callable[[Path], bool] = lambda _: False,
     _parents: frozenset[Path] = frozenset(),
 ) -> Iterator[Path]:
-    """Every visible file below `folder` with one of `suffixes`, leaving out the folders that `skip` names."""
+    """Every visible file below `folder` that is `wanted`, leaving out the folders that `skip` names."""
     real = folder.resolve()
     if real in _parents:  # a link back to an ancestor
         return
     for entry in visible_entries(folder):
         if entry.is_dir():
             if not skip(entry):
-                yield from walk(entry, suffixes, skip, _parents | {real})
-        elif entry.suffix.lower() in suffixes:
+                yield from walk(entry, wanted, skip, _parents | {real})
+        elif wanted(entry):
             yield entry
+
+
+def absolute(path: Path) -> Path:
+    """`path` from the root, with links left as they are named."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def require_output_file(path: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work is done, a path that cannot be written or that would replace an input."""
+    if path and path.is_dir():
+        raise UsageError(f"{path} is a folder; give a file name.")
+    if path and path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise UsageError(f"{path} is one of the inputs; give another name.")

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 
 import typer
 
+from polypseg.cli.check import check
+from polypseg.cli.compare import compare
+from polypseg.cli.demo import demo
+from polypseg.cli.evaluate import evaluate
+from polypseg.cli.export import export
+from polypseg.cli.predict import predict
+from polypseg.cli.serve import serve
+from polypseg.cli.split import split
+from polypseg.cli.table import table
 from polypseg.cli.terminal import complain
 from polypseg.cli.train import train
 from polypseg.errors import PolypsegError, UsageError
 
 # Options that take every value up to the next option, which Typer cannot declare.
-_GREEDY_OPTIONS = {"--data", "--polyp-free", "--against"}
+_GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--test"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (train,):
+for command in (demo, predict, evaluate, compare, check, split, train, table, export, serve):
     app.command()(command)
 
 

@@ -36,3 +36,7 @@ def progress_bars() -> "Progress":
         refresh_per_second=4,
         speed_estimate_period=120,
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

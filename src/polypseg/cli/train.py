@@ -1,28 +1,72 @@
 """`polypseg train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polypseg.cli.terminal import progress_bars
+from polypseg.cli.check import describe_report
+from polypseg.cli.options import ChangesOption, DataOption, Device, DeviceOption, GroupsOption, PolypFreeOption
+from polypseg.cli.terminal import printable, progress_bars, say
+from polypseg.errors import require_extra
+
+if TYPE_CHECKING:
+    from polypseg.training.train import Trained
 
 
 def train(
-    recipe: str,
-    data: Annotated[list[Path], typer.Option()],
-    out: Annotated[Path, typer.Option()],
-    groups: Path | None = None,
-    resume: bool = False,
-    changes: Annotated[list[str] | None, typer.Option("--set")] = None,
+    recipe: Annotated[str, typer.Argument(help="A .toml file, or finetune, accurate, fast, naf_ucanet or dcrnet.")],
+    data: DataOption,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="Folder for the run.")],
+    start: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Start from a trained model.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")] = False,
+    minutes: Annotated[float | None, typer.Option(help="A wall-clock budget; the schedule shrinks to fit.")] = None,
+    changes: ChangesOption = None,
+    polyp_free: PolypFreeOption = None,
+    groups: GroupsOption = None,
+    device: DeviceOption = Device.auto,
+    checkpoint_seconds: Annotated[float, typer.Option(min=0, help="Time between checkpoints.")] = 120,
 ) -> None:
-    from polypseg.datasets.discovery import find_datasets, paired_samples
-    from polypseg.datasets.groups import with_groups
+    """Train a model, or adapt a trained one to your own frames."""
+    require_extra("train")
+    from polypseg.datasets.discovery import find_samples
+    from polypseg.networks.loading import load_model
+    from polypseg.reports.curves import write_curves
     from polypseg.training.recipe import load_recipe
     from polypseg.training.train import train as run
 
-    samples = paired_samples(find_datasets(data))
-    if groups:
-        samples = with_groups(samples, groups)
+    samples = find_samples(data, polyp_free or [], groups)
+    model = load_model(start) if start else None
+    budget = [] if minutes is None else [f"minutes={minutes}"]
+    settings = load_recipe(recipe, [*(changes or []), *budget], model.info if model else None)
     with progress_bars() as progress:
-        run(load_recipe(recipe, changes or []), samples, out, resume=resume, progress=progress)
+        trained = run(
+            settings,
+            samples,
+            out,
+            start=model,
+            resume=resume,
+            device=device,
+            checkpoint_seconds=checkpoint_seconds,
+            progress=progress,
+            on_check=lambda report: say("\n".join(describe_report(report))),
+        )
+    if trained:
+        write_curves(out / "curves.html", trained.history)
+        print(printable(_summary(trained, out)))
+
+
+def _summary(trained: "Trained", out: Path) -> str:
+    from polypseg.reports.tables import Cell, render
+
+    first, kept, last = trained.history[0], trained.kept, trained.history[-1]
+    lines = [f"Trained on {last['images']:,} images in {(last['seconds'] or 0) / 60:.1f} minutes."]
+    if kept["dice"] is not None or kept["false_alarms"] is not None:
+        rows: list[list[Cell]] = [["Validation", "Dice", "False alarms"]]
+        rows += [["Before", first["dice"], first["false_alarms"]]] * (first["step"] == 0)
+        lines.append(render([*rows, ["After", kept["dice"], kept["false_alarms"]]]))
+        if kept["false_alarms"] is None:
+            lines.append("No validation frame is polyp-free, so false alarms are unmeasured. See --polyp-free.")
+    if kept["step"] == 0:
+        lines.append("Training did not beat the starting weights on validation, so they are kept.")
+    return "\n".join([*lines, f"Curves: {out / 'curves.html'}", f"Use it with: polypseg predict FILES --model {out}"])

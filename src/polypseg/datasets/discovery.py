@@ -1,21 +1,26 @@
 """From the DATA arguments of a command to datasets."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from polypseg.datasets.coco import read_coco
 from polypseg.datasets.folders import read_folder, read_polyp_free
+from polypseg.datasets.groups import with_groups
+from polypseg.datasets.listing import read_listing
 from polypseg.datasets.samples import Dataset, Sample
 from polypseg.errors import PolypsegError, UsageError
+from polypseg.files import absolute
 
 
 def find_datasets(paths: Sequence[Path], polyp_free: Sequence[Path] = ()) -> list[Dataset]:
     """Every dataset that `paths` hold, then the folders declared `polyp_free`, under distinct names."""
+    if not paths and not polyp_free:
+        raise UsageError("Give some DATA: a folder of images and masks, a COCO file or a CSV list.")
     found: list[tuple[Path, Dataset]] = []
     for given in dict.fromkeys([*paths, *polyp_free]):
-        path = Path(os.path.abspath(given))  # noqa: PTH100 - `resolve` would rename a linked folder
+        path = absolute(given)
         if not path.exists():
             raise UsageError(f"{given} does not exist.")
         datasets = [read_polyp_free(path, path.name)] if given in polyp_free else _read(path)
@@ -36,18 +41,36 @@ def find_datasets(paths: Sequence[Path], polyp_free: Sequence[Path] = ()) -> lis
     return named
 
 
+def find_samples(paths: Sequence[Path], polyp_free: Sequence[Path], groups: Path | None) -> list[Sample]:
+    """Every frame of the data, grouped by the table `groups` if there is one."""
+    samples = paired_samples(find_datasets(paths, polyp_free))
+    return with_groups(samples, groups) if groups else samples
+
+
 def paired_samples(datasets: Sequence[Dataset]) -> list[Sample]:
     """All the samples, or an error that names the files that could not be paired."""
-    problems = [problem for dataset in datasets for problem in dataset.problems]
-    if problems:
-        lines = problems[:10] + [f"... and {len(problems) - 10} more."] * (len(problems) > 10)
-        hint = "If a folder has no polyps and so no masks, pass it with --polyp-free."
-        raise PolypsegError("\n".join([*lines, hint]))
+    require_no_problems([problem for dataset in datasets for problem in dataset.problems])
     return [sample for dataset in datasets for sample in dataset.samples]
 
 
+def require_no_problems(problems: Sequence[str]) -> None:
+    if problems:
+        lines = list(problems[:10])
+        if len(problems) > 10:
+            lines.append(f"... and {len(problems) - 10} more; `polypseg check` lists them all.")
+        if any(problem.endswith("has no mask.") for problem in problems):
+            lines.append("If a folder has no polyps, and so no masks, pass it with --polyp-free.")
+        raise PolypsegError("\n".join(lines))
+
+
 def _read(path: Path) -> list[Dataset]:
-    return list(read_folder(path, path.name))
+    if path.is_dir():
+        return list(read_folder(path, path.name))
+    if path.suffix.lower() == ".json":
+        return [read_coco(path, path.stem)]
+    if path.suffix.lower() in {".csv", ".tsv", ".txt"}:
+        return [read_listing(path)]
+    raise UsageError(f"{path} is not a folder, a COCO .json file or a .csv file. Unpack an archive first.")
 
 
 def _renamed(dataset: Dataset, name: str) -> Dataset:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from polypseg.datasets.coco import coco_files, read_coco
 from polypseg.datasets.pairing import pair, separate
-from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Sample, Split
+from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Split, sample_below
 from polypseg.files import visible_entries, walk
-from polypseg.media.decoding import IMAGE_SUFFIXES
+from polypseg.media.kinds import is_picture
 
 _IMAGE_FOLDER = re.compile(r"(?:images?|imgs?|originals?|frames?|polyps|jpegimages)([_ -].*)?", re.I)
 _MASK_FOLDER = re.compile(r"(?:masks?|ground[_ -]?truths?|gts?|labels?|segmentationclass)([_ -].*)?", re.I)
@@ -21,7 +22,7 @@ def read_folder(folder: Path, name: str, split: Split | None = None) -> Iterator
 
 def read_polyp_free(folder: Path, name: str, split: Split | None = None) -> Dataset:
     """Every image below `folder`, as a frame without a polyp."""
-    samples = [_sample(name, folder, image, None, split) for image in walk(folder, IMAGE_SUFFIXES)]
+    samples = [sample_below(name, file.relative_to(folder), file, None, split) for file in walk(folder, is_picture)]
     return Dataset(name, samples, [])
 
 
@@ -31,7 +32,7 @@ def _read(folder: Path, name: str, prefix: str, split: Split | None, seen: froze
         return
     entries = visible_entries(folder)
     subfolders = [entry for entry in entries if entry.is_dir()]
-    files = [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES and not entry.is_dir()]
+    files = [entry for entry in entries if is_picture(entry) and not entry.is_dir()]
     image_folders, mask_folders = _by_ending(subfolders, _IMAGE_FOLDER), _by_ending(subfolders, _MASK_FOLDER)
 
     if image_folders and mask_folders:
@@ -41,15 +42,18 @@ def _read(folder: Path, name: str, prefix: str, split: Split | None, seen: froze
                 masks = next(iter(mask_folders.values()))
             part = name + ending if len(image_folders) > 1 else name
             if masks is not None:
-                found = list(walk(images, IMAGE_SUFFIXES)), list(walk(masks, IMAGE_SUFFIXES))
+                found = list(walk(images, is_picture)), list(walk(masks, is_picture))
                 yield _paired(part, split, found[0], images, found[1], masks)
             elif "bbox" not in ending:  # PolypGen ships previews with boxes drawn on them
                 yield Dataset(part, [], [f"The folder {images} has no mask folder."])
+    elif exports := coco_files(folder):
+        for file in exports:
+            yield read_coco(file, name if len(exports) == 1 else f"{name}/{file.stem.removeprefix('instances_')}")
     elif any(_POLYP_FREE_FOLDER.fullmatch(part) for part in real.parts[-2:]):
         yield read_polyp_free(folder, name, split)
     elif files and len(mask_folders) == 1:
         masks = next(iter(mask_folders.values()))
-        yield _paired(name, split, files, folder, list(walk(masks, IMAGE_SUFFIXES)), masks)
+        yield _paired(name, split, files, folder, list(walk(masks, is_picture)), masks)
     else:
         below = [
             dataset
@@ -77,14 +81,5 @@ def _paired(
     name: str, split: Split | None, images: list[Path], image_folder: Path, masks: list[Path], mask_folder: Path
 ) -> Dataset:
     pairs, problems = pair(images, image_folder, masks, mask_folder)
-    return Dataset(name, [_sample(name, image_folder, image, mask, split) for image, mask in pairs], problems)
-
-
-def _sample(dataset: str, folder: Path, image: Path, mask: Path | None, split: Split | None) -> Sample:
-    """A frame whose subfolders give its split and its group."""
-    relative = image.relative_to(folder)
-    parts = list(relative.parent.parts)
-    if parts and parts[0].lower() in SPLIT_NAMES:
-        split = SPLIT_NAMES[parts.pop(0).lower()]
-    group = f"{dataset}/{parts[0]}" if parts else None
-    return Sample(dataset, relative.as_posix(), image, mask, group, split)
+    samples = [sample_below(name, image.relative_to(image_folder), image, mask, split) for image, mask in pairs]
+    return Dataset(name, samples, problems)

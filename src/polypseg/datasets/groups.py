@@ -1,18 +1,21 @@
-"""A two-column table that says which sequence or patient each frame belongs to."""
+"""A table that says which sequence or patient each frame belongs to."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from polypseg.datasets.samples import Sample
+from polypseg.datasets.tables import read_rows
 from polypseg.errors import UsageError
+
+GROUP_HEADINGS = ("group", "group_id", "patient", "patient_id", "sequence", "video")
 
 
 def with_groups(samples: Sequence[Sample], table: Path) -> list[Sample]:
-    """The samples, grouped as `table` says: a frame's name without extension, then its group."""
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        groups = {row[0].strip(): row[1].strip() for row in csv.reader(file) if len(row) >= 2}
-    if not any(sample.image.stem in groups for sample in samples):
-        raise UsageError(f"The first column of {table} names none of the frames.")
-    return [replace(sample, group=groups.get(sample.image.stem, sample.group)) for sample in samples]
+    """The samples, grouped as `table` says. It names a frame with or without its extension."""
+    rows = read_rows(table, {"frame": ("frame", "image", "name"), "group": GROUP_HEADINGS}, required=2)
+    groups = {row["frame"]: row["group"] for _, row in rows}
+    found = [groups.get(sample.image.name) or groups.get(sample.image.stem) for sample in samples]
+    if not any(found):
+        raise UsageError(f"{table} names none of the frames.")
+    return [replace(sample, group=group or sample.group) for sample, group in zip(samples, found, strict=True)]

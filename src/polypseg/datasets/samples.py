@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from polypseg.errors import PolypsegError
+from polypseg.media.coco_masks import CocoMask
 from polypseg.media.images import read_image
-from polypseg.media.masks import read_mask
+from polypseg.media.masks import read_mask_and_encoding
 
 Split = Literal["train", "validation", "test"]
 
@@ -26,7 +27,7 @@ class Sample:
     dataset: str
     name: str
     image: Path
-    mask: Path | None = None
+    mask: Path | CocoMask | None = None
     group: str | None = None
     split: Split | None = None
 
@@ -37,13 +38,35 @@ class Sample:
     def load(self) -> tuple[np.ndarray, np.ndarray]:
         """The RGB image and its boolean mask, of one size."""
         image = read_image(self.image)
+        return image, self.mask_for(image)[0]
+
+    def read_mask(self, blank_shape: tuple[int, ...]) -> tuple[np.ndarray, str]:
+        """The mask and how it is stored. A frame declared polyp-free gets an empty one of `blank_shape`."""
+        if self.mask is None:
+            return np.zeros(blank_shape, bool), "declared polyp-free"
+        if isinstance(self.mask, CocoMask):
+            return self.mask.decode(), "COCO"
+        return read_mask_and_encoding(self.mask)
+
+    def mask_for(self, image: np.ndarray) -> tuple[np.ndarray, str]:
+        """`read_mask`, checked against the image's size."""
         height, width = image.shape[:2]
-        mask = np.zeros((height, width), bool) if self.mask is None else read_mask(self.mask)
+        mask, encoding = self.read_mask((height, width))
         if mask.shape != (height, width):
             raise PolypsegError(
                 f"{self.image} is {width}×{height}, but its mask {self.mask} is {mask.shape[1]}×{mask.shape[0]}."
             )
-        return image, mask
+        return mask, encoding
+
+
+def sample_below(
+    dataset: str, relative: Path, image: Path, mask: Path | CocoMask | None, split: Split | None
+) -> Sample:
+    """A frame whose subfolders, in `relative`, give its split and its group."""
+    parts = [] if relative.is_absolute() else list(relative.parent.parts)
+    while parts and parts[0].lower() in {"..", "images", "default", *SPLIT_NAMES}:
+        split = SPLIT_NAMES.get(parts.pop(0).lower(), split)
+    return Sample(dataset, relative.as_posix(), image, mask, f"{dataset}/{parts[0]}" if parts else None, split)
 
 
 @dataclass(frozen=True)

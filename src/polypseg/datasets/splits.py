@@ -25,13 +25,18 @@ def choose_validation(samples: Sequence[Sample], fingerprints: Sequence[np.ndarr
     if marked or share == 0:
         return marked
 
+    return hold_out(samples, fingerprints, share)
+
+
+def hold_out(samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], share: float, salt: str = "") -> set[int]:
+    """Indices of whole groups that make up about `share` of each dataset. `salt` gives another draw."""
     groups = clusters(len(samples), chain(_same_group(samples), near_duplicates(fingerprints)))
     if len(groups) < 2:
         raise PolypsegError(
             "All frames belong to one group, so none can be held out. "
             "Add frames of another polyp, or pass --set validation.share=0."
         )
-    groups.sort(key=lambda group: hashlib.sha256(os.fsencode(samples[group[0]].name)).digest())
+    groups.sort(key=lambda group: hashlib.sha256(os.fsencode(salt + samples[group[0]].name)).digest())
     wanted = {name: share * size for name, size in Counter(sample.dataset for sample in samples).items()}
     taken: Counter[str] = Counter()
     chosen: set[int] = set()

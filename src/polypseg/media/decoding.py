@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from polypseg.errors import PolypsegError
+from polypseg.media.kinds import is_dicom
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 100_000_000
 
 Source = str | PathLike[str] | bytes | Image.Image
@@ -51,7 +51,7 @@ def decode(source: Source) -> Raster:
             return _from_pillow(source)
         return _from_bytes(source if isinstance(source, bytes) else Path(source).read_bytes())
     except UnidentifiedImageError:
-        cause = "it is not a JPEG, PNG, TIFF, BMP or WebP file"
+        cause = "it is not a JPEG, PNG, TIFF, BMP, WebP or DICOM file"
     except Image.DecompressionBombError:
         cause = f"it is past the limit of {MAX_PIXELS // 10**6} megapixels"
     except Exception as error:  # decoders raise many types on a damaged file
@@ -62,6 +62,10 @@ def decode(source: Source) -> Raster:
 def _from_bytes(data: bytes) -> Raster:
     if not data:
         raise PolypsegError("the file is empty")
+    if is_dicom(data):
+        from polypseg.media.dicom import read_still
+
+        return Raster(read_still(io.BytesIO(data)))
     if data[:4] in _TIFF_MAGIC:
         return _from_tiff(data)
     image = Image.open(io.BytesIO(data), formats=_FORMATS)

@@ -30,6 +30,22 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y0, self.y1), slice(self.x0, self.x1)
 
+    def grown(self, margin: int, shape: tuple[int, ...]) -> "Box":
+        """The box with `margin` on every side, kept inside an array of `shape`."""
+        x0, y0, x1, y1 = self
+        return Box(max(0, x0 - margin), max(0, y0 - margin), min(shape[1], x1 + margin), min(shape[0], y1 + margin))
+
+
+def bounds(mask: np.ndarray) -> Box | None:
+    """The smallest box around a boolean mask's true pixels; None if there are none."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return Box(x, y, x + width, y + height) if width else None
+
+
+def frame_view(image: np.ndarray, crop: bool) -> Box:
+    """What a model is shown of `image`: the scope's view, or all of it."""
+    return find_view(image) if crop else Box(0, 0, image.shape[1], image.shape[0])
+
 
 def find_view(image: np.ndarray) -> Box:
     """The part of an RGB capture that shows tissue, without bars, text and insets; the whole if unsure."""
@@ -79,3 +95,9 @@ def crop_to_square(pixels: np.ndarray, view: Box, size: int) -> np.ndarray:
         # Halving averages four samples, which tames aliasing at a fraction of INTER_AREA's cost.
         crop = cv2.resize(crop, (2 * size, 2 * size), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(crop, (size, size), interpolation=cv2.INTER_LINEAR)
+
+
+def stretch_back(values: np.ndarray, view: Box, columns: slice = slice(None)) -> np.ndarray:
+    """A network's (h, w) float32 map at the view's size, bilinearly; `columns` limits the work to a strip."""
+    wide = cv2.resize(values, (view.width, len(values)), interpolation=cv2.INTER_LINEAR)[:, columns]
+    return cv2.resize(wide, (wide.shape[1], view.height), interpolation=cv2.INTER_LINEAR)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polypseg.errors import PolypsegError
-from polypseg.media.decoding import Source, decode
+from polypseg.media.decoding import Raster, Source, decode
 
 _MOST_LABELS = 32
 _JPEG_NOISE = 64
@@ -17,17 +17,12 @@ def read_mask(source: Source) -> np.ndarray:
 def read_mask_and_encoding(source: Source) -> tuple[np.ndarray, str]:
     """The mask, and a few words on how its file stores the foreground."""
     raster = decode(source)
-    values, channel = raster.colour, "grey"
-    if raster.alpha is not None and (raster.alpha.min() == 0 or raster.alpha.min() < raster.alpha.max()):
-        values, channel = raster.alpha, "alpha"
-    elif values.ndim == 3:
-        values, channel = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2]), "colour"
-
+    values, channel = _plane(raster)
     peak = float(values.max())
     if peak == 0 or (raster.lossy and peak < _JPEG_NOISE):
         return np.zeros(values.shape, bool), "empty"
     if peak < _MOST_LABELS and values.dtype.kind != "f":
-        return values > 0, f"{channel}, small label numbers"
+        return np.ascontiguousarray(values > 0), f"{channel}, small label numbers"
 
     sample = values[::4, ::4]
     between = sample[(sample > peak * 0.15) & (sample < peak * 0.85)]
@@ -35,4 +30,24 @@ def read_mask_and_encoding(source: Source) -> tuple[np.ndarray, str]:
         raise PolypsegError(f"{source if not isinstance(source, bytes) else 'The file'} is a picture, not a mask.")
     # Whole numbers keep the comparison in the array's own type, which is several times faster.
     middle = peak / 2 if values.dtype.kind == "f" else int(peak) // 2
-    return values > middle, f"{channel}, {'JPEG, ' if raster.lossy else ''}cut at mid-range"
+    return np.ascontiguousarray(values > middle), f"{channel}, {'JPEG, ' if raster.lossy else ''}cut at mid-range"
+
+
+def read_map(source: Source) -> np.ndarray:
+    """A saved probability map as (H, W) uint8, with 255 for certainty."""
+    values, _ = _plane(decode(source))
+    if values.dtype.kind == "f" and not (values.min() >= 0 and values.max() <= 1):
+        raise PolypsegError(f"{source!s} holds values outside 0 to 1; save probabilities, not logits.")
+    if values.dtype != np.uint8:
+        values = np.rint(values * (255 if values.dtype.kind in "fb" else 1 / 257)).astype(np.uint8)
+    return np.ascontiguousarray(values)
+
+
+def _plane(raster: Raster) -> tuple[np.ndarray, str]:
+    """The one (H, W) plane that carries the foreground, and its name."""
+    colour, alpha = raster.colour, raster.alpha
+    if alpha is not None and (alpha.min() == 0 or alpha.min() < alpha.max()):
+        return alpha, "alpha"
+    if colour.ndim == 3:
+        return np.maximum(np.maximum(colour[..., 0], colour[..., 1]), colour[..., 2]), "colour"
+    return colour, "grey"

@@ -4,12 +4,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from polypseg.errors import UsageError
+from polypseg.networks.attention_unet import AttentionUNet
 from polypseg.networks.backbones import RANDOM
 from polypseg.networks.base import Network, NetworkSettings
+from polypseg.networks.dcrnet import DcrNet
 from polypseg.networks.naf_ucanet import NafUcaNet
+from polypseg.networks.pranet import PraNet
+from polypseg.networks.resunet_plus_plus import ResUNetPlusPlus
+from polypseg.networks.unet import UNet, UNetPlusPlus
 
 NETWORKS: dict[str, type[Network]] = {
     "naf_ucanet": NafUcaNet,
+    "dcrnet": DcrNet,
+    "pranet": PraNet,
+    "unet": UNet,
+    "unet_plus_plus": UNetPlusPlus,
+    "attention_unet": AttentionUNet,
+    "resunet_plus_plus": ResUNetPlusPlus,
 }
 
 

@@ -1,9 +1,7 @@
 """Framed training images in a scratch file, so that each is decoded once and none has to stay in memory."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +11,8 @@ from torch import Tensor
 from polypseg.datasets.duplicates import fingerprint
 from polypseg.datasets.samples import Sample
 from polypseg.errors import PolypsegError
-from polypseg.media.framing import Box, crop_to_square, find_view
-
-_CHUNK = 64
+from polypseg.media.framing import crop_to_square, frame_view
+from polypseg.parallel import map_ahead
 
 
 class FrameStore:
@@ -27,7 +24,7 @@ class FrameStore:
         size: int,
         crop_to_view: bool,
         folder: Path,
-        advance: Callable[[int], None] = lambda _: None,
+        advance: Callable[[], None] = lambda: None,
     ) -> None:
         self.size = size
         self.areas = np.zeros(len(samples))
@@ -41,19 +38,17 @@ class FrameStore:
             need = len(samples) * size * size * 4 / 1e9
             raise PolypsegError(f"Cannot cache {need:.1f} GB of frames in {folder}: {error.strerror}.") from error
 
-    def _fill(self, samples: Sequence[Sample], advance: Callable[[int], None]) -> None:
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            for start in range(0, len(samples), _CHUNK):
-                for index, record in enumerate(pool.map(self._frame, samples[start : start + _CHUNK]), start):
-                    self.areas[index] = record[..., 3].mean() / 255
-                    self.fingerprints.append(fingerprint(record[..., :3]))
-                    self._file.write(record.data)
-                    advance(1)
+    def _fill(self, samples: Sequence[Sample], advance: Callable[[], None]) -> None:
+        for index, record in enumerate(map_ahead(self._frame, samples)):
+            self.areas[index] = record[..., 3].mean() / 255
+            self.fingerprints.append(fingerprint(record[..., :3]))
+            self._file.write(record.data)
+            advance()
         self._file.flush()
 
     def _frame(self, sample: Sample) -> np.ndarray:
         image, mask = sample.load()
-        view = find_view(image) if self._crop_to_view else Box(0, 0, image.shape[1], image.shape[0])
+        view = frame_view(image, self._crop_to_view)
         planes = image, mask.view(np.uint8) * np.uint8(255)
         return np.dstack([crop_to_square(plane, view, self.size) for plane in planes])
 

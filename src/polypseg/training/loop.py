@@ -13,15 +13,15 @@ from torch.utils.tensorboard import SummaryWriter
 
 from polypseg.errors import PolypsegError
 from polypseg.files import write_whole
+from polypseg.networks.model import Model
 from polypseg.training.augmentation import augment
 from polypseg.training.frames import FrameStore
 from polypseg.training.losses import presence_loss, segmentation_loss
-from polypseg.training.model import Model
 from polypseg.training.optimizer import build_optimizer, rate_factor
 from polypseg.training.recipe import Recipe
 from polypseg.training.run_folder import RunFolder
 from polypseg.training.sampling import Sampler
-from polypseg.training.storage import RunState, load_checkpoint, save_checkpoint, save_weights
+from polypseg.training.storage import HistoryRow, RunState, load_checkpoint, save_checkpoint, save_weights
 from polypseg.training.validation import validate
 
 
@@ -33,6 +33,11 @@ class TrainingData:
     indices: list[int]
     weights: np.ndarray
     validation: FrameStore
+
+
+def kept_row(history: list[HistoryRow], keep: str) -> HistoryRow:
+    """The validation whose weights the run keeps: the last, or the latest of those with the best Dice."""
+    return history[-1] if keep == "last" else max(reversed(history), key=lambda row: row["dice"] or 0)
 
 
 class Trainer:
@@ -107,12 +112,11 @@ class Trainer:
         scores = validate(self.fabric, self.model, self.data.validation, max(1, batch // self.fabric.world_size))
         steps = state.step - (state.history[-1]["step"] or 0 if state.history else 0)
         row = {"step": state.step, "images": state.step * batch, "seconds": round(state.seconds, 1)}
-        best = max((earlier["dice"] or 0 for earlier in state.history), default=-1)
         state.history.append({**row, "loss": state.loss_sum / steps if steps else None, **scores})
         state.loss_sum = 0.0
         if not self.fabric.is_global_zero:
             return
-        if self.recipe.validation.keep == "last" or (scores["dice"] or 0) >= best:
+        if kept_row(state.history, self.recipe.validation.keep) is state.history[-1]:
             save_weights(self.run.weights, self.model.network, self.model.info)
         write_whole(self.run.history, json.dumps(state.history, indent=1))
         with SummaryWriter(self.run.path / "tensorboard") as board:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     Field,
@@ -18,11 +18,14 @@ from pydantic import (
 )
 
 from polypseg.errors import UsageError
+from polypseg.files import read_text
+from polypseg.model_info import ModelInfo
 from polypseg.networks.base import NetworkSettings, Settings
 from polypseg.networks.registry import parse_settings
 
 RECIPE_FOLDER = Path(__file__).parents[1] / "recipes"
 
+S = TypeVar("S", bound=Settings)
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=56, le=2048)]
 
@@ -76,7 +79,7 @@ class Recipe(Settings):
     presence_loss: NonNegativeFloat = 0.0
     precision: Literal["auto", "bf16", "float32"] = "auto"
     seed: NonNegativeInt = 0
-    terms: str = "Those of its training data."
+    terms: str = "The terms of its training data apply."
     optimizer: Optimizer = Optimizer()
     augmentation: Augmentation = Augmentation()
     sampling: Sampling = Sampling()
@@ -102,32 +105,44 @@ class Recipe(Settings):
         return self.size
 
 
-def recipe_names() -> list[str]:
-    return sorted(path.stem for path in RECIPE_FOLDER.glob("*.toml"))
-
-
-def load_recipe(source: str | Path, changes: Sequence[str] = (), base: Mapping[str, Any] | None = None) -> Recipe:
-    """A built-in recipe or a TOML file, with the keys of `base` and then each `KEY=VALUE` change laid over it."""
-    path = RECIPE_FOLDER / f"{source}.toml" if source in recipe_names() else Path(source)
+def read_toml(source: str | Path, built_in: Path) -> dict[str, Any]:
+    """The file `source`, or the one of that name in the folder `built_in`."""
+    names = sorted(path.stem for path in built_in.glob("*.toml"))
+    path = built_in / f"{source}.toml" if source in names else Path(source)
     if not path.is_file():
-        raise UsageError(f"{source} is neither a file nor a built-in recipe ({', '.join(recipe_names())}).")
+        raise UsageError(f"{source} is neither a file nor a built-in name ({', '.join(names)}).")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")) | dict(base or {})
-    except UnicodeDecodeError:
-        raise UsageError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{source} is not valid TOML: {error}.") from None
-    for change in changes:
-        _apply(table, change)
+
+
+def validated(kind: type[S], table: Mapping[str, Any], source: object) -> S:
+    """`table` as settings, or an error that names each wrong key."""
     try:
-        return Recipe.model_validate(table)
+        return kind.model_validate(table)
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: "
             + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
             for fault in error.errors()
         )
-        raise UsageError(f"Recipe {source}: {'; '.join(faults)}.") from None
+        raise UsageError(f"In {source}: {'; '.join(faults)}.") from None
+
+
+def load_recipe(source: str | Path, changes: Sequence[str] = (), start: ModelInfo | None = None) -> Recipe:
+    """A built-in recipe or a TOML file, after each `KEY=VALUE` change. A `start` model fixes network and framing."""
+    table = read_toml(source, RECIPE_FOLDER)
+    if start:
+        table |= {"network": dict(start.network), "size": start.size, "crop_to_view": start.crop_to_view}
+    elif "network" not in table:
+        raise UsageError(f"{source} names no network. Pass --from MODEL, such as --from accurate.")
+    for change in changes:
+        _apply(table, change)
+    recipe = validated(Recipe, table, source)
+    if start and (recipe.network, recipe.size) != (parse_settings(start.network), start.size):
+        raise UsageError("With --from, the network and size are the model's own, and cannot be set.")
+    return recipe
 
 
 def _apply(table: dict[str, Any], change: str) -> None:

@@ -50,7 +50,7 @@ class RunFolder:
         stored = json.loads(self.settings.read_bytes())
         if stored["format"] > RUN_VERSION:
             raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
-        changed = [key for key, value in settings.items() if key != "recipe" and stored[key] != value]
+        changed = [key for key, value in settings.items() if key != "recipe" and stored.get(key) != value]
         # The time budget may change: more time is a common reason to resume.
         changed += [
             key
@@ -59,7 +59,7 @@ class RunFolder:
         ]
         if changed:
             raise UsageError(
-                f"{self.path} was started with another {', '.join(changed)}. "
+                f"{self.path} was started with different {', '.join(changed).replace('_', ' ')}. "
                 "Resume with the same recipe and data, or choose another --out."
             )
 

@@ -5,15 +5,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from polypseg.errors import PolypsegError, UsageError
+from polypseg.errors import UsageError
 from polypseg.files import write_whole
-from polypseg.inference.model_info import METADATA_KEY, ModelInfo
+from polypseg.model_info import METADATA_KEY, ModelInfo
+from polypseg.networks.loading import read_safetensors
 
 CHECKPOINT_VERSION = 1
+
+HistoryRow = dict[str, float | None]
 
 
 @dataclass
@@ -24,16 +26,11 @@ class RunState:
     seconds: float = 0.0
     progress: float = 0.0
     loss_sum: float = 0.0
-    history: list[dict[str, float | None]] = field(default_factory=list)
+    history: list[HistoryRow] = field(default_factory=list)
 
 
 def save_weights(path: Path, network: nn.Module, info: ModelInfo) -> None:
     _write(path, network.state_dict(), info.to_json())
-
-
-def load_weights(path: Path) -> tuple[dict[str, Tensor], ModelInfo]:
-    tensors, metadata = _read(path)
-    return tensors, ModelInfo.from_json(metadata, path)
 
 
 def save_checkpoint(path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, state: RunState) -> None:
@@ -45,7 +42,7 @@ def save_checkpoint(path: Path, network: nn.Module, optimizer: torch.optim.Optim
 
 def load_checkpoint(path: Path, network: nn.Module, optimizer: torch.optim.Optimizer) -> RunState:
     """Restore `network` and `optimizer` in place."""
-    tensors, metadata = _read(path)
+    tensors, metadata = read_safetensors(path)
     fields = json.loads(metadata or "{}")
     if fields.pop("format", None) != CHECKPOINT_VERSION:
         raise UsageError(f"{path} is not a checkpoint of this polypseg or an earlier one.")
@@ -68,12 +65,3 @@ def load_checkpoint(path: Path, network: nn.Module, optimizer: torch.optim.Optim
 def _write(path: Path, tensors: dict[str, Tensor], metadata: str) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_whole(path, save(plain, {METADATA_KEY: metadata}), durable=True)
-
-
-def _read(path: Path) -> tuple[dict[str, Tensor], str | None]:
-    try:
-        with safe_open(path, "pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, (file.metadata() or {}).get(METADATA_KEY)
-    except SafetensorError as error:
-        raise PolypsegError(f"Cannot read {path}: {error}.") from error

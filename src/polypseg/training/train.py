@@ -1,31 +1,47 @@
 """A whole training run: from a recipe and samples to a run folder with a model."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from rich.progress import Progress
 
+from polypseg.datasets.check import check
+from polypseg.datasets.discovery import require_no_problems
+from polypseg.datasets.inspection import inspect
 from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import UsageError
-from polypseg.inference.model_info import ModelInfo
+from polypseg.model_info import ModelInfo
 from polypseg.networks.backbones import RANDOM
+from polypseg.networks.loading import load_model
+from polypseg.networks.model import Model
 from polypseg.networks.registry import build
+from polypseg.training.export import export
 from polypseg.training.frames import FrameStore
 from polypseg.training.hardware import start_fabric
-from polypseg.training.loop import Trainer, TrainingData
-from polypseg.training.model import Model
+from polypseg.training.loop import Trainer, TrainingData, kept_row
 from polypseg.training.recipe import Recipe
 from polypseg.training.run_folder import RunFolder
 from polypseg.training.sampling import frame_weights
-from polypseg.training.storage import RunState
+from polypseg.training.storage import HistoryRow, RunState
 
 # Frames are cached a little larger than the input, so that zooming in finds real detail.
 _CACHE_SCALE = 1.25
+_PARITY_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One row per validation, and the row whose weights the run's model has."""
+
+    history: list[HistoryRow]
+    kept: HistoryRow
 
 
 def train(
@@ -38,19 +54,23 @@ def train(
     device: str = "auto",
     checkpoint_seconds: float = 120,
     progress: Progress | None = None,
-) -> RunState | None:
-    """Train into `out`, from `start` if given. Returns the final state, or None in a secondary process."""
+    on_check: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> Trained | None:
+    """Train into `out`, from `start` if given. Returns None in all but the first of several processes."""
     run, progress = RunFolder(out), progress or Progress(disable=True)
     samples = [sample for sample in samples if sample.split != "test"]
     if not samples:
         raise UsageError("The data holds only test frames, which are never trained on.")
     run.require_usable(resume)
-    settings = {"recipe": recipe.model_dump(mode="json"), "frames": [sample.key for sample in samples]}
+    settings = {
+        "recipe": recipe.model_dump(mode="json"),
+        "starting_model": _weights_digest(start) if start else None,
+        "frames": [sample.key for sample in samples],
+    }
     run.require_same(settings)
     fabric = start_fabric(device, recipe.precision)
     if recipe.batch % fabric.world_size:
         raise UsageError(f"A batch of {recipe.batch} cannot be shared evenly by {fabric.world_size} processes.")
-    fabric.barrier()  # every process has seen the folder before the first writes to it
 
     torch.manual_seed(recipe.seed)
     weights = RANDOM if run.checkpoint.exists() else recipe.backbone_weights
@@ -59,40 +79,66 @@ def train(
         if size % network.granule:
             raise UsageError(f"This network takes sizes that are multiples of {network.granule}, not {size}.")
 
-    out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        data, held = _prepare(recipe, samples, out, stack, progress)
+        task = progress.add_task("Checking frames", total=len(samples))
+        stack.callback(progress.remove_task, task)
+        facts, problems = inspect(samples, lambda: progress.advance(task))
+        report = check(facts, problems)
+        if fabric.is_global_zero:
+            on_check(report)
+        require_no_problems(report["problems"])
+
+        progress.reset(task, description="Caching frames")
+        data, held = _prepare(recipe, samples, out, stack, lambda: progress.advance(task))
         settings["validation"] = [sample.key for sample in held]
+        settings["labels"] = hashlib.sha256(b"".join(each.mask_digest for each in facts)).hexdigest()
         run.require_same(settings)
+        fabric.barrier()  # every process has seen the folder before the first writes to it
         if fabric.is_global_zero:
             run.record(settings)
-        counts = dict(Counter(samples[index].dataset for index in data.indices))
-        info = ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, recipe.crop_to_view, counts, recipe.terms)
-        if start:
-            terms = f"{start.info.terms} {recipe.terms}" if recipe.terms not in start.info.terms else start.info.terms
-            info = replace(start.info, training_data=start.info.training_data | counts, terms=terms)
-
-        task = progress.add_task("Training", total=100)
 
         def show(state: RunState) -> None:
             scores = [row["dice"] for row in state.history if row["dice"] is not None]
             note = f"{state.step * recipe.batch:,} images" + (f", Dice {scores[-1]:.3f}" if scores else "")
-            progress.update(task, completed=100 * state.progress, description=f"Training: {note}")
+            progress.update(task, completed=state.progress, description=f"Training: {note}")
 
-        state = Trainer(fabric, Model(network, info), recipe, data, run).fit(show, checkpoint_seconds, bool(start))
-    return state if fabric.is_global_zero else None
+        progress.reset(task, total=1, description="Training")
+        model = Model(network, _info(recipe, Counter(samples[index].dataset for index in data.indices), start))
+        history = Trainer(fabric, model, recipe, data, run).fit(show, checkpoint_seconds, bool(start)).history
+    if not fabric.is_global_zero:
+        return None
+    if not run.onnx.exists():
+        export(load_model(run.weights), run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
+    return Trained(history, kept_row(history, recipe.validation.keep))
 
 
 def _prepare(
-    recipe: Recipe, samples: Sequence[Sample], out: Path, stack: ExitStack, progress: Progress
+    recipe: Recipe, samples: Sequence[Sample], out: Path, stack: ExitStack, advance: Callable[[], None]
 ) -> tuple[TrainingData, list[Sample]]:
-    """Read every frame once, and hold some out."""
-    task = progress.add_task("Reading frames", total=len(samples))
+    """Frame every sample once, and hold some out."""
+    out.mkdir(parents=True, exist_ok=True)
     size, crop = round(recipe.size * _CACHE_SCALE), recipe.crop_to_view
-    frames = stack.enter_context(closing(FrameStore(samples, size, crop, out, lambda n: progress.advance(task, n))))
+    frames = stack.enter_context(closing(FrameStore(samples, size, crop, out, advance)))
     chosen = choose_validation(samples, frames.fingerprints, recipe.validation.share)
     held = [samples[index] for index in sorted(chosen)]
     validation = stack.enter_context(closing(FrameStore(held, recipe.size, crop, out)))
     indices = [index for index in range(len(samples)) if index not in chosen]
     weights = frame_weights([samples[index] for index in indices], frames.areas[indices], recipe.sampling)
     return TrainingData(frames, indices, weights, validation), held
+
+
+def _info(recipe: Recipe, counts: Counter[str], start: Model | None) -> ModelInfo:
+    """A fine-tuned model inherits its start's training data and terms."""
+    if not start:
+        network = recipe.network.model_dump(mode="json")
+        return ModelInfo(network, recipe.size, recipe.crop_to_view, dict(counts), recipe.terms)
+    terms = start.info.terms if recipe.terms in start.info.terms else f"{start.info.terms} {recipe.terms}"
+    data = dict(Counter(start.info.training_data) + counts)
+    return replace(start.info, training_data=data, terms=terms, crop_to_view=recipe.crop_to_view)
+
+
+def _weights_digest(model: Model) -> str:
+    digest = hashlib.sha256()
+    for weight in model.parameters():
+        digest.update(weight.detach().numpy().tobytes())
+    return digest.hexdigest()

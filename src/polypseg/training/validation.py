@@ -5,8 +5,8 @@ import torch
 from lightning.fabric import Fabric
 
 from polypseg.networks.blocks import resize_like
+from polypseg.networks.model import Model
 from polypseg.training.frames import FrameStore
-from polypseg.training.model import Model
 
 
 @torch.no_grad()

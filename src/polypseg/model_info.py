@@ -1,13 +1,32 @@
-"""What travels with a model's weights."""
+"""Where a model's weights are, and what travels with them."""
 
 import json
 from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from polypseg.errors import UsageError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "polypseg"
+SHIPPED = ("accurate", "fast")
+
+ModelSource = str | PathLike[str]
+
+
+def locate_model(model: ModelSource, in_run: str = "model.onnx") -> Path:
+    """The file of a shipped name, a run folder or a file path."""
+    if isinstance(model, str) and model in SHIPPED:
+        return Path(__file__).parent / "weights" / f"{model}.onnx"
+    path = Path(model)
+    if path.is_dir():
+        if not (path / in_run).is_file():
+            raise UsageError(f"{model} has no {in_run}. If it is an unfinished run, finish it with --resume.")
+        return path / in_run
+    if not path.is_file():
+        raise UsageError(f"No model at {model}. Give {', '.join(SHIPPED)}, a run folder or an .onnx file.")
+    return path
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+from polypseg.cli.main import main
+
+main()

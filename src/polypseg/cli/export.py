@@ -1,0 +1,40 @@
+"""`polypseg export`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polypseg.cli.options import MODEL_HELP
+from polypseg.cli.terminal import say
+from polypseg.errors import UsageError, require_extra
+
+_MOST_FRAMES = 32
+
+
+def export(
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    compact: Annotated[
+        bool, typer.Option(help="Store large matrices in 8 bits and the rest in 16, as the shipped models do.")
+    ] = False,
+    images: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Frames for the parity check. Default: generated ones."),
+    ] = None,
+) -> None:
+    """Write a model as one ONNX file, after checking that it gives the same masks."""
+    require_extra("train")
+    from polypseg.files import walk
+    from polypseg.media.kinds import is_picture
+    from polypseg.networks.loading import load_model
+    from polypseg.training.export import export as write
+
+    if out.suffix != ".onnx":
+        raise UsageError(f"--out must end in .onnx, and {out} does not.")
+    frames = list(islice(walk(images, is_picture), _MOST_FRAMES)) if images else []
+    if images and not frames:
+        raise UsageError(f"{images} holds no images.")
+    difference = write(load_model(model), out, frames, compacted=compact)
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It differs from PyTorch by {difference:.4%}.")

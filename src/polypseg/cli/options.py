@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+MODEL_HELP = "accurate, fast, a run folder or an .onnx file."
+
+DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU when there is one.")]
+ThresholdOption = Annotated[
+    float | None, typer.Option(help="Probability above which a pixel is polyp. Default: the model's own.")
+]
+PolypFreeOption = Annotated[
+    list[Path] | None, typer.Option(metavar="DIR...", help="Folders of frames without a polyp; they need no masks.")
+]
+DataArgument = Annotated[
+    list[Path], typer.Argument(metavar="DATA...", help="Folders of images and masks, COCO files or CSV lists.")
+]
+DataOption = Annotated[
+    list[Path], typer.Option(metavar="DATA...", help="Folders of images and masks, COCO files or CSV lists.")
+]
+GroupsOption = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="A CSV of frame and group; a group is never split."),
+]
+ChangesOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe; may be repeated.")
+]

@@ -1,0 +1,36 @@
+"""`polypseg serve`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from polypseg.cli.options import Device, DeviceOption
+from polypseg.cli.terminal import say
+from polypseg.errors import require_extra
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    models: Annotated[
+        list[str] | None, typer.Option("--model", help="Offer this model too, as the default; may be repeated.")
+    ] = None,
+    device: DeviceOption = Device.auto,
+    max_image_mb: Annotated[int, typer.Option(min=1, help="Larger images get 413.")] = 50,
+    max_video_mb: Annotated[int, typer.Option(min=1, help="Larger videos get 413.")] = 4000,
+) -> None:
+    """Start the local page and the HTTP API. The token, if any, is read from POLYPSEG_TOKEN."""
+    require_extra("web")
+    from polypseg.web.server import run_server
+    from polypseg.web.settings import Settings
+
+    settings = Settings(
+        host=host,
+        token=os.environ.get("POLYPSEG_TOKEN") or None,
+        models=tuple(models or ()),
+        device=device,
+        image_bytes=max_image_mb * 10**6,
+        video_bytes=max_video_mb * 10**6,
+    )
+    run_server(settings, port, lambda address: say(f"polypseg is at {address} (Ctrl-C stops it)"))

@@ -1,0 +1,46 @@
+"""`polypseg split`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polypseg.cli.options import DataArgument, GroupsOption, PolypFreeOption
+from polypseg.cli.terminal import say
+from polypseg.errors import UsageError
+
+
+def split(
+    data: DataArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The list to write.")],
+    table: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A published split: a CSV of source, frame and split."),
+    ] = None,
+    validation: Annotated[
+        float, typer.Option("--validation-share", min=0, max=0.5, help="Share held out for validation.")
+    ] = 0.2,
+    test: Annotated[float, typer.Option("--test-share", min=0, max=0.9, help="Share held out for testing.")] = 0.2,
+    seed: int = 0,
+    groups: GroupsOption = None,
+    polyp_free: PolypFreeOption = None,
+) -> None:
+    """Write a CSV list that marks each frame as train, validation or test."""
+    from polypseg.datasets.assignment import split_at_random, split_by_table
+    from polypseg.datasets.discovery import find_samples, require_no_problems
+    from polypseg.datasets.inspection import inspect
+    from polypseg.datasets.listing import write_listing
+
+    if out.exists():
+        raise UsageError(f"{out} exists, and a model may depend on its split. Choose another name.")
+    samples = find_samples(data, polyp_free or [], groups)
+    if table:
+        samples = split_by_table(samples, table)
+    else:
+        facts, problems = inspect(samples)
+        require_no_problems(problems)
+        samples = split_at_random(samples, [each.fingerprint for each in facts], validation, test, seed)
+    write_listing(out, samples)
+    counts = Counter(sample.split for sample in samples)
+    say(f"Wrote {out}: {counts['train']} train, {counts['validation']} validation and {counts['test']} test frames.")

@@ -1,0 +1,42 @@
+"""`polypseg table`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polypseg.cli.options import ChangesOption, DataOption, Device, DeviceOption, GroupsOption
+from polypseg.cli.terminal import printable, progress_bars
+from polypseg.errors import require_extra
+
+
+def table(
+    name: Annotated[str, typer.Argument(help="A .toml file, or comparison, naf_ucanet_ablation or dcrnet_ablation.")],
+    data: DataOption,
+    out: Annotated[Path, typer.Option(help="Folder for the runs, their scores and the table.")],
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="DATA...", help="What to score on. Default: --data's test split.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs per row.")] = 3,
+    rows: Annotated[list[str] | None, typer.Option("--row", help="Only this row; may be repeated.")] = None,
+    changes: ChangesOption = None,
+    groups: GroupsOption = None,
+    device: DeviceOption = Device.auto,
+) -> None:
+    """Train and score every row of a paper's table. Run it again to resume."""
+    require_extra("train")
+    from polypseg.datasets.discovery import find_datasets, find_samples
+    from polypseg.evaluation.evaluate import select_split
+    from polypseg.files import write_whole
+    from polypseg.reports.tables import render
+    from polypseg.training.experiments import load_table, run_table, table_rows
+
+    plan = load_table(name, rows or [])
+    samples = find_samples(data, [], groups)
+    tests = select_split(find_datasets(test or data), None if test else "test")
+    with progress_bars() as progress:
+        scores = run_table(plan, samples, tests, out, seeds, changes or [], device, progress)
+    if scores:
+        cells = table_rows(scores)
+        write_whole(out / "table.md", render(cells, "markdown") + "\n")
+        print(printable(render(cells)))

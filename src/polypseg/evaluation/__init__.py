@@ -1,0 +1,1 @@
+"""Metrics, protocols and comparison. Needs no torch."""

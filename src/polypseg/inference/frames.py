@@ -1,0 +1,77 @@
+"""Segmenting a video frame by frame, with decoding and inference overlapped."""
+
+import math
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from polypseg.inference.feeds import Feed
+from polypseg.inference.result import Result
+from polypseg.inference.tracking import Tracker
+from polypseg.media.framing import Box
+from polypseg.media.video import TimedFrame, Video
+from polypseg.parallel import map_ahead
+
+_READ_AHEAD = 2
+_BLANK_CONTRAST = 6
+_NOTHING = np.full((1, 1), -100, np.float32)
+
+
+@dataclass(eq=False, repr=False)
+class FrameResult(Result):
+    """A `Result` whose polyps have a `track`.
+
+    `frame` counts the source's frames from 0, and `time` is in seconds. A `blank` frame shows nothing to
+    judge. `dropped` counts the frames of a live source that were skipped so far.
+    """
+
+    frame: int
+    time: float
+    blank: bool
+    dropped: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        polyps = [polyp.to_dict() for polyp in self.polyps]
+        return {"frame": self.frame, "time": round(self.time, 6), "blank": self.blank, "polyps": polyps}
+
+
+def is_blank(image: np.ndarray) -> bool:
+    """Whether the middle of the picture is one flat colour, as with no signal or a covered lens."""
+    height, width = image.shape[:2]
+    middle = image[height // 10 : height - height // 10, width // 4 : width - width // 10]
+    small = cv2.blur(cv2.resize(middle, (48, 48), interpolation=cv2.INTER_NEAREST), (3, 3))  # evens out noise
+    ordered = np.sort(small.reshape(-1, 3).T, kind="stable")
+    rare = ordered.shape[1] // 100
+    return bool((ordered[:, -rare] - ordered[:, rare]).max() <= _BLANK_CONTRAST)
+
+
+def segment_frames(
+    video: Video, segment: Callable[[np.ndarray], Result], threshold: float, workers: int
+) -> Generator[FrameResult, None, None]:
+    """Results in order. A file loses no frame; a live source skips to its newest."""
+
+    def work(item: tuple[TimedFrame, np.ndarray]) -> FrameResult:
+        frame, image = item
+        blank = is_blank(image)
+        found = (
+            Result(image, Box(0, 0, image.shape[1], image.shape[0]), _NOTHING, threshold) if blank else segment(image)
+        )
+        return FrameResult(image, found.view, found.logits, threshold, frame.index, frame.time, blank)
+
+    with ExitStack() as stack:
+        if video.live:
+            newest = stack.enter_context(closing(Feed(video, 1, lossy=True)))
+            results = (work((frame, frame.image())) for frame in newest)
+        else:
+            decoded = stack.enter_context(closing(Feed(((frame, frame.image()) for frame in video), _READ_AHEAD)))
+            results = stack.enter_context(closing(map_ahead(work, decoded, workers)))
+        tracker = Tracker()
+        for count, result in enumerate(results):
+            diagonal = math.hypot(result.view.width, result.view.height)
+            result.polyps = tracker.update(result.polyps, result.time, diagonal)
+            result.dropped = result.frame - count
+            yield result

@@ -1,0 +1,72 @@
+"""Running a network on the CPU with ONNX Runtime, and choosing between that and a GPU."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from polypseg.errors import UsageError, has_extra, require_extra
+from polypseg.model_info import METADATA_KEY, ModelInfo
+
+# ONNX Runtime starts its telemetry as it is imported, so this has to come first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+
+class Runtime(Protocol):
+    """Maps one framed (size, size, 3) uint8 image to (h, w) float32 logits. Threads may share it."""
+
+    info: ModelInfo
+    device: str
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray: ...
+
+
+class OnnxRuntime:
+    device = "cpu"
+
+    def __init__(self, path: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Idle threads would otherwise spin, and take the cores from decoding and encoding.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without this, 8-bit products overflow on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise UsageError(f"{path} is not an ONNX model that can be loaded ({error}).") from None
+        self.info = ModelInfo.from_json(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {"frames": frame[None]})[0][0, 0]
+
+
+def resolve_device(device: str) -> str:
+    """Either "cpu" or "cuda". A machine without NVIDIA's driver never pays for importing torch to find out."""
+    if device not in {"auto", "cpu", "cuda"}:
+        raise UsageError(f"The device is auto, cpu or cuda, not {device!r}.")
+    if device == "cpu" or (device == "auto" and not (shutil.which("nvidia-smi") and has_extra("train"))):
+        return "cpu"
+    require_extra("train")
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise UsageError("The device cuda was asked for, but PyTorch sees no GPU.")
+    return "cpu"
+
+
+def open_runtime(path: Path, device: str, threads: int) -> Runtime:
+    if resolve_device(device) == "cpu":
+        return OnnxRuntime(path, threads)
+    from polypseg.inference.torch_runtime import CudaRuntime
+    from polypseg.networks.loading import load_model
+
+    return CudaRuntime(load_model(path))

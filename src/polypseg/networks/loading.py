@@ -1,0 +1,60 @@
+"""A trained model back in PyTorch, from a run folder or from the ONNX file that also serves prediction."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError
+from onnx import numpy_helper
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from polypseg.errors import PolypsegError, UsageError
+from polypseg.model_info import METADATA_KEY, ModelInfo, ModelSource, locate_model
+from polypseg.networks.model import Model
+from polypseg.networks.registry import build, parse_settings
+
+# In an ONNX file a weight is stored under its PyTorch name, or compactly under these endings.
+HALF, QUANTIZED, SCALE = ":float16", ":int8", ":scale"
+PREFIX = "network."
+
+
+def load_model(source: ModelSource) -> Model:
+    """A shipped name, a run folder, or an .onnx or .safetensors file, in evaluation mode. Nothing is fetched."""
+    path = locate_model(source, "model.safetensors")
+    tensors, metadata = read_safetensors(path) if path.suffix == ".safetensors" else _read_onnx(path)
+    info = ModelInfo.from_json(metadata, path)
+    network = build(parse_settings(info.network), info.size)
+    # An ONNX graph leaves out what only training uses, such as side heads; those start afresh.
+    network.load_state_dict(tensors, strict=path.suffix == ".safetensors")
+    return Model(network, info).eval()
+
+
+def read_safetensors(path: Path) -> tuple[dict[str, Tensor], str | None]:
+    try:
+        with safe_open(path, "pt") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, (file.metadata() or {}).get(METADATA_KEY)
+    except SafetensorError as error:
+        raise PolypsegError(f"Cannot read {path}: {error}.") from error
+
+
+def _read_onnx(path: Path) -> tuple[dict[str, Tensor], str | None]:
+    try:
+        model = onnx.load_from_string(path.read_bytes())
+    except DecodeError:
+        raise UsageError(f"{path} is not an ONNX model.") from None
+    stored = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in model.graph.initializer}
+    tensors = {}
+    for name, tensor in stored.items():
+        if name.endswith(QUANTIZED):
+            name = name.removesuffix(QUANTIZED)
+            tensors[name] = (tensor * stored[name + SCALE]).T
+        elif not name.endswith(SCALE):
+            tensors[name.removesuffix(HALF)] = tensor
+    # The exporter stores equal weights once, and gives the others as aliases.
+    for node in model.graph.node:
+        if node.op_type == "Identity" and node.input[0] in tensors:
+            tensors[node.output[0]] = tensors[node.input[0]]
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    return {name.removeprefix(PREFIX): tensor for name, tensor in tensors.items()}, metadata.get(METADATA_KEY)

@@ -1,0 +1,56 @@
+"""Evaluation results as a table and as a page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from polypseg.datasets.samples import Dataset, Sample
+from polypseg.evaluation.evaluate import FIGURES, Scores
+from polypseg.evaluation.predictors import Predictor
+from polypseg.media.images import encode_jpeg, read_image
+from polypseg.reports.pages import page
+from polypseg.reports.pictures import outlined
+from polypseg.reports.tables import Cell
+
+_WORST = 8
+
+
+def summary_rows(scores: Scores) -> list[list[Cell]]:
+    rows: list[list[Cell]] = [
+        ["Dataset", "With polyp", "Dice", "95% interval", "IoU", "MAE", "Hit", "Polyp-free", "False alarms"]
+    ]
+    for name, each in scores["datasets"].items():
+        span = "{:.3f} to {:.3f}".format(*each["intervals"]["dice"]) if each["dice"] is not None else None
+        figures = (each[key] for key in ("iou", "mae", "hit_rate", "polyp_free", "false_alarm_rate"))
+        rows.append([name, each["with_polyp"], each["dice"], span, *figures])
+    dice = [each["dice"] for each in scores["datasets"].values() if each["dice"] is not None]
+    if len(dice) > 1:
+        rows.append([f"Mean of {len(dice)}", "", float(np.mean(dice)), *[""] * 6])
+    return rows
+
+
+def scores_page(scores: Scores, datasets: Sequence[Dataset], predictor: Predictor) -> str:
+    """The worst frames are predicted again, so that scoring need not keep any picture."""
+    samples = {sample.key: sample for dataset in datasets for sample in dataset.samples}
+    sections = []
+    for name, summary in scores["datasets"].items():
+        with_polyp = sorted((row for row in summary["rows"] if row["has_polyp"]), key=lambda row: row["dice"])
+        alarms = sorted((row for row in summary["rows"] if row.get("false_alarm")), key=lambda row: -row["outlined"])
+        worst = [(row, f"Dice {row['dice']:.3f}") for row in with_polyp[:_WORST]]
+        worst += [(row, f"false alarm on {row['outlined']:.1%}") for row in alarms[:_WORST]]
+        sections.append(
+            {
+                "name": name,
+                "summary": summary,
+                "histogram": np.histogram([row["dice"] for row in with_polyp], 20, (0, 1))[0].tolist(),
+                "worst": [_case(samples[f"{name}/{row['name']}"], note, predictor) for row, note in worst],
+            }
+        )
+    return page("scores.html", scores=scores, table=summary_rows(scores), sections=sections, figures=FIGURES)
+
+
+def _case(sample: Sample, note: str, predictor: Predictor) -> dict[str, Any]:
+    prediction, truth = predictor(sample)
+    picture = outlined(read_image(sample.image), 360, truth, prediction.mask)
+    return {"name": sample.name, "note": note, "picture": encode_jpeg(picture, 80)}
