@@ -17,6 +17,10 @@ class UsageError(PolypsegError):
     """The call itself is wrong. The command line exits with status 2."""
 
 
+class NotAStillError(PolypsegError):
+    """A recording was given where one image is expected."""
+
+
 def name_some(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items for a message, and count the rest."""
     names = [str(item) for item in items]

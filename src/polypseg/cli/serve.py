@@ -16,6 +16,9 @@ def serve(
     models: Annotated[
         list[str] | None, typer.Option("--model", help="Offer this model too, as the default; may be repeated.")
     ] = None,
+    host_names: Annotated[
+        list[str] | None, typer.Option("--allow-host", help="A further name by which clients reach this server.")
+    ] = None,
     device: DeviceOption = Device.auto,
     max_image_mb: Annotated[int, typer.Option(min=1, help="Larger images get 413.")] = 50,
     max_video_mb: Annotated[int, typer.Option(min=1, help="Larger videos get 413.")] = 4000,
@@ -28,6 +31,7 @@ def serve(
     settings = Settings(
         host=host,
         token=os.environ.get("POLYPSEG_TOKEN") or None,
+        host_names=tuple(host_names or ()),
         models=tuple(models or ()),
         device=device,
         image_bytes=max_image_mb * 10**6,

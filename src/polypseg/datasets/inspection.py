@@ -49,7 +49,7 @@ def _inspect_one(sample: Sample) -> Facts | str:
     return Facts(
         sample,
         encoding,
-        np.count_nonzero(mask) / mask.size,
+        int(np.count_nonzero(mask)) / mask.size,
         tuple(size for size, _, _ in labelled_polyps(mask)),
         hashlib.sha256(image.data).digest(),
         mask_digest(mask),

@@ -45,7 +45,8 @@ def hold_out(samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], shar
         if taken[name] < wanted[name] and taken[name] + len(group) <= 2 * wanted[name]:
             taken[name] += len(group)
             chosen.update(group)
-    return chosen if 0 < len(chosen) < len(samples) else set(min(groups, key=len))
+    smallest = min(groups, key=len)
+    return chosen if 0 < len(chosen) < len(samples) else set(smallest)
 
 
 def _same_group(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:

@@ -29,7 +29,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class FrameScore:
-    """One frame's row, and its E-measure at each threshold. A frame left out of the means has neither metrics nor curve."""
+    """One frame's row, and its E-measure at each threshold. A frame left out of the means has no curve."""
 
     row: dict[str, Any]
     e_curve: np.ndarray | None = None

@@ -1,5 +1,6 @@
 """The Python interface: a model that is called on frames."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
@@ -37,13 +38,11 @@ class Segmenter:
         threshold: float | None = None,
         workers: int = 1,
     ) -> None:
-        if threshold is not None:
-            require_threshold(threshold)
         self.name, self.workers = str(model), max(1, workers)
         self.path = locate_model(model)
         self._runtime = open_runtime(self.path, device, threads_beside(self.workers))
         self.info, self.device = self._runtime.info, self._runtime.device
-        self.threshold = self.info.threshold if threshold is None else threshold
+        self.threshold = self.info.threshold if threshold is None else _checked(threshold)
 
     def __call__(self, image: ImageSource) -> Result:
         """Segment a path, a file's bytes, a PIL image or an (H, W, 3) RGB uint8 array."""
@@ -60,15 +59,22 @@ class Segmenter:
         with closing(Video(source)) as video:
             yield from segment_frames(video, self, self.threshold, self.workers)
 
+    def at_threshold(self, threshold: float) -> "Segmenter":
+        """The same loaded model, cutting at another probability."""
+        other = copy.copy(self)
+        other.threshold = _checked(threshold)
+        return other
+
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of the model's file, which tells apart models of one name."""
         return file_digest(self.path)
 
 
-def require_threshold(threshold: float) -> None:
+def _checked(threshold: float) -> float:
     if not 0 < threshold < 1:
         raise UsageError(f"The threshold lies strictly between 0 and 1, not at {threshold}.")
+    return threshold
 
 
 def segment_with(runtime: Runtime, image: np.ndarray, threshold: float) -> Result:

@@ -17,7 +17,7 @@ from polypseg.inference.frames import FrameResult, segment_frames
 from polypseg.inference.output_folder import RESULTS_VERSION, VIDEO_OUTPUTS, read_record
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_png
-from polypseg.media.kinds import is_stream, public_name
+from polypseg.media.kinds import is_stream
 from polypseg.media.video import Video, VideoSource
 from polypseg.media.video_writer import VideoWriter
 from polypseg.parallel import map_ahead
@@ -45,16 +45,21 @@ class VideoRun:
         return summary if whole and summary["sha256"] == file_digest(Path(source)) else None
 
     def process(
-        self, source: VideoSource, folder: Path, show: Callable[[FrameResult, float | None], None] = lambda *_: None
+        self,
+        source: VideoSource,
+        folder: Path,
+        show: Callable[[FrameResult, float | None], None] = lambda *_: None,
+        name: str | None = None,
     ) -> Summary:
-        """`show` gets each result and the video's duration. Raises only if the source cannot be opened.
+        """`show` gets each result and the video's duration. `name` replaces the source's own in the outputs.
 
-        Whatever ends it early, the outputs hold every frame up to there, and "stopped" says why.
+        Raises only if the source cannot be opened. Whatever else ends it early, the outputs hold every frame
+        up to there, and "stopped" says why.
         """
-        with closing(Video(source)) as video:
+        with closing(Video(source, name)) as video:
             summary: Summary = {
                 "format": RESULTS_VERSION,
-                "source": public_name(source),
+                "source": video.name,
                 "sha256": None if is_stream(source) else file_digest(Path(source)),
                 "model": self.segmenter.name,
                 "threshold": self.segmenter.threshold,

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from polypseg.errors import PolypsegError
+from polypseg.errors import NotAStillError, PolypsegError
 from polypseg.media.kinds import is_dicom
 
 MAX_PIXELS = 100_000_000
@@ -50,6 +50,8 @@ def decode(source: Source) -> Raster:
         if isinstance(source, Image.Image):
             return _from_pillow(source)
         return _from_bytes(source if isinstance(source, bytes) else Path(source).read_bytes())
+    except NotAStillError:
+        raise
     except UnidentifiedImageError:
         cause = "it is not a JPEG, PNG, TIFF, BMP, WebP or DICOM file"
     except Image.DecompressionBombError:

@@ -11,7 +11,7 @@ import numpy as np
 import pydicom
 from pydicom import encaps, pixels, uid
 
-from polypseg.errors import PolypsegError
+from polypseg.errors import NotAStillError, PolypsegError
 from polypseg.media.decoding import require_size
 
 _USUAL_FRAME_MILLISECONDS = 40
@@ -53,7 +53,7 @@ def is_moving(path: Path) -> bool:
 def read_still(file: BinaryIO) -> np.ndarray:
     header = read_header(file)
     if has_video(header) or frame_count(header) > 1:
-        raise PolypsegError("it is a DICOM recording; use Segmenter.video")
+        raise NotAStillError("This DICOM file is a recording, not one image. Give it as a video.")
     file.seek(0)
     return next(read_frames(file, header))
 

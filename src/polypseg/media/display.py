@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import av
+import av.filter
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
@@ -16,7 +17,7 @@ _HD_HEIGHT = 720
 class Display:
     """Honours colour tags, pixel shape and rotation. Every frame takes the first one's size."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction | None) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction) -> None:
         self._width, self._height = max(1, round(first.width * (pixel_aspect or 1))), first.height
         require_size(self._width, self._height)
         self._turns = round(first.rotation / 90) % 4

@@ -82,8 +82,13 @@ def _tissue(small: np.ndarray) -> np.ndarray:
     lit = level > int(common.max(initial=0)) + 6
     flat = cv2.morphologyEx(cool, cv2.MORPH_GRADIENT, _SQUARE) <= 3
     tinted = cv2.subtract(cool, red) > 70
-    # Dye is tinted too, but shaded; a panel is mostly flat.
-    if np.count_nonzero(tinted & flat) > np.count_nonzero(tinted) / 3:
+    # Dye is tinted too, but shaded; a panel is mostly flat, of one brightness, and smaller than the view.
+    count = np.count_nonzero(tinted)
+    if (
+        np.count_nonzero(lit) / 2 > count > 0
+        and np.count_nonzero(tinted & flat) > count / 3
+        and cool[tinted].std() < 30
+    ):
         lit &= ~tinted
     return cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
 

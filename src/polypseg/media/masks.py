@@ -30,6 +30,12 @@ def read_mask_and_encoding(source: Source) -> tuple[np.ndarray, str]:
         raise PolypsegError(f"{source if not isinstance(source, bytes) else 'The file'} is a picture, not a mask.")
     # Whole numbers keep the comparison in the array's own type, which is several times faster.
     middle = peak / 2 if values.dtype.kind == "f" else int(peak) // 2
+    # Soft edges are thin, so a flat dim area is a second label in a darker colour.
+    corner = sample[:-1, :-1]
+    dim = corner[(corner == sample[1:, :-1]) & (corner == sample[:-1, 1:]) & (corner <= middle)]
+    dim = dim[dim > float(sample.min()) + peak / 8]
+    if dim.size and not raster.lossy:
+        middle = (float(sample.min()) + float(dim.min())) / 2
     return np.ascontiguousarray(values > middle), f"{channel}, {'JPEG, ' if raster.lossy else ''}cut at mid-range"
 
 

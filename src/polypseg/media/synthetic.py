@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 # (x, y, radius) of each frame's polyps, as shares of the height. The last frame is clean.
-_SCENES = (
+_SCENES: tuple[list[tuple[float, float, float]], ...] = (
     [(0.78, 0.62, 0.15)],
     [(0.36, 0.40, 0.10)],
     [(0.76, 0.27, 0.11), (0.95, 0.68, 0.12)],

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -24,7 +24,7 @@ _FILE_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,asf,flv,mxf,mpeg,mpegts,mpegvideo,m4v,h264,hevc",
     "protocol_whitelist": "file",
 }
-_STREAM_OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "3"}
+_STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "3"}
 _STREAM_TIMEOUT = 5.0
 _USUAL_RATE = 25
 _MISSING_SECONDS = 0.25
@@ -46,8 +46,8 @@ class Video:
     PolypsegError after the last good frame if the source was cut off, damaged or lost.
     """
 
-    def __init__(self, source: VideoSource) -> None:
-        self.name = public_name(source)
+    def __init__(self, source: VideoSource, name: str | None = None) -> None:
+        self.name = name or public_name(source)
         self.live, self.rate = False, Fraction(_USUAL_RATE)
         self.duration: float | None = None
         self._stack = ExitStack()
@@ -77,6 +77,8 @@ class Video:
         if is_stream(source):
             kind, name = capture_device(str(source)) or (None, str(source))
             options = {} if kind else dict(_STREAM_OPTIONS)
+            if name.lower().startswith("rtsp"):
+                options["rtsp_transport"] = "tcp"  # lost UDP packets would smear the picture
             container = av.open(name, format=kind, container_options=options, timeout=_STREAM_TIMEOUT)
             self.live = not container.duration or bool(kind)
             return self._start(container)
@@ -97,19 +99,17 @@ class Video:
                 return (TimedFrame(index, time, partial(np.asarray, image)) for index, (time, image) in pictures)
             target = self._stack.enter_context(dicom.embedded_video(Path(source)))
         limits = {"max_pixels": str(MAX_PIXELS)}
-        return self._start(
-            av.open(target, "r", options=limits, container_options=dict(_FILE_OPTIONS), metadata_errors="ignore")
-        )
+        return self._start(av.open(target, "r", options=limits, container_options=dict(_FILE_OPTIONS)))
 
     def _start(self, container: av.container.InputContainer) -> Iterator[TimedFrame]:
         self._stack.enter_context(container)
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or not stream.codec_context:
             raise PolypsegError("it holds no video that can be decoded")
-        require_size(stream.width or 1, stream.height or 1)
+        require_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
         # Decoding whole frames in parallel is faster, but holds some back.
-        stream.thread_type = "SLICE" if self.live else "AUTO"
-        self.rate = Fraction(stream.guessed_rate or stream.average_rate or _USUAL_RATE)
+        stream.codec_context.thread_type = "SLICE" if self.live else "AUTO"
+        self.rate = _fraction(stream.guessed_rate) or _fraction(stream.average_rate) or self.rate
         self.duration = None if self.live else _declared_duration(container, stream)
         return self._timed(container, stream)
 
@@ -117,11 +117,11 @@ class Video:
         damage: list[int] = []
         display, end = None, 0.0
         for index, frame in enumerate(deinterlaced(self._decoded(container, stream, damage))):
-            display = display or Display(frame, stream.sample_aspect_ratio)
+            display = display or Display(frame, _fraction(stream.sample_aspect_ratio))
             time = frame.time or 0.0
-            end = time + max(1 / self.rate, (frame.duration or 0) * (frame.time_base or 0))
+            end = time + max(1 / self.rate, (frame.duration or 0) * _fraction(frame.time_base))
             yield TimedFrame(index, time, partial(display, frame))
-        if self.duration and end < self.duration - max(_MISSING_SECONDS, 3 / self.rate):
+        if self.duration and end < self.duration - max(_MISSING_SECONDS, 3 / float(self.rate)):
             raise PolypsegError(f"it should last {self.duration:.2f} s, so it was cut off")
         if damage and not self.live:
             raise PolypsegError(f"it is damaged, and {len(damage)} of its frames are missing or spoilt")
@@ -130,7 +130,7 @@ class Video:
         self, container: av.container.InputContainer, stream: av.VideoStream, damage: list[int]
     ) -> Iterator[av.VideoFrame]:
         """Frames stamped in microseconds from 0, always rising. A bad packet does not end the recording."""
-        tick, step = (stream.time_base or 0) * 10**6, 10**6 / self.rate
+        tick, step = _fraction(stream.time_base) * 10**6, 10**6 / self.rate
         offset, expected, last = None, Fraction(0), -1
         for number, packet in enumerate(container.demux(stream)):
             try:
@@ -161,6 +161,11 @@ def _declared_duration(container: av.container.InputContainer, stream: av.VideoS
     if container.duration and len(container.streams) == 1 and container.format.name != "mpegvideo":
         return (container.duration - (container.start_time or 0)) / av.time_base
     return None
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """One of FFmpeg's ratios; 0 if it is unset."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def _cause(error: Exception) -> str:

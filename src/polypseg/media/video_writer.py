@@ -27,7 +27,8 @@ class VideoWriter:
         height, width = image.shape[:2]
         if height % 2 or width % 2:  # 4:2:0 needs even sides
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         self._last = frame.pts = max(self._last + 1, round(time / _TIME_BASE))
         frame.time_base = _TIME_BASE
         if self._stream is None:

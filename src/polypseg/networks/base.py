@@ -1,6 +1,8 @@
 """What every architecture provides."""
 
-from typing import ClassVar
+import json
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
@@ -10,6 +12,11 @@ class Settings(BaseModel):
     """Immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> Self:
+        """Strictly typed, so `true` is no number. JSON's rules let a list stand for a tuple."""
+        return cls.model_validate_json(json.dumps(table, default=str), strict=True)
 
 
 class NetworkSettings(Settings):

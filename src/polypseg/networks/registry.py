@@ -29,7 +29,7 @@ def parse_settings(table: Mapping[str, Any]) -> NetworkSettings:
     name = table.get("architecture")
     if not isinstance(name, str) or name not in NETWORKS:
         raise UsageError(f"network.architecture is {name!r}; choose one of {', '.join(NETWORKS)}.")
-    return NETWORKS[name].settings_type.model_validate(table)
+    return NETWORKS[name].settings_type.from_table(table)
 
 
 def build(settings: NetworkSettings, size: int, weights: str = RANDOM) -> Network:

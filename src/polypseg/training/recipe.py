@@ -11,8 +11,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    SerializeAsAny,
     ValidationError,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -66,7 +66,7 @@ class Validation(Settings):
 class Recipe(Settings):
     """docs/training.md describes each key."""
 
-    network: SerializeAsAny[NetworkSettings]
+    network: NetworkSettings
     backbone_weights: str = "pretrained"
     size: Side
     # (share of the run, input size) for the cheaper phases that come first.
@@ -85,10 +85,16 @@ class Recipe(Settings):
     sampling: Sampling = Sampling()
     validation: Validation = Validation()
 
-    @field_validator("network", mode="before")
+    @field_validator("network", mode="plain")
     @classmethod
-    def _typed_network(cls, table: Any) -> Any:
-        return parse_settings(table) if isinstance(table, Mapping) else table
+    def _typed_network(cls, table: Any) -> NetworkSettings:
+        if not isinstance(table, Mapping):
+            raise ValueError("it must be a table with an architecture")
+        return parse_settings(table)
+
+    @field_serializer("network")
+    def _whole_network(self, network: NetworkSettings) -> dict[str, Any]:
+        return network.model_dump(mode="json")
 
     @model_validator(mode="after")
     def _ends_at_full_size(self) -> Self:
@@ -120,7 +126,7 @@ def read_toml(source: str | Path, built_in: Path) -> dict[str, Any]:
 def validated(kind: type[S], table: Mapping[str, Any], source: object) -> S:
     """`table` as settings, or an error that names each wrong key."""
     try:
-        return kind.model_validate(table)
+        return kind.from_table(table)
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: "

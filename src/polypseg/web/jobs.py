@@ -1,0 +1,96 @@
+"""Uploaded videos, processed one at a time in the background."""
+
+import secrets
+import shutil
+import tempfile
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from polypseg.errors import PolypsegError
+from polypseg.inference.frames import FrameResult
+from polypseg.inference.segmenter import Segmenter
+from polypseg.inference.video_run import Summary, VideoRun
+from polypseg.reports.video import write_video_report
+
+State = Literal["queued", "running", "done", "failed"]
+
+
+@dataclass
+class Job:
+    """A job that is "done" with an `error` has outputs for part of its video."""
+
+    id: str
+    name: str
+    folder: Path
+    run: VideoRun
+    state: State = "queued"
+    progress: float | None = 0.0
+    frames: int = 0
+    error: str | None = None
+    summary: Summary | None = None
+    ended: float | None = None
+    future: Future[None] | None = None
+
+    def work(self) -> None:
+        self.state = "running"
+        try:
+            summary = self.run.process(self.folder / "upload", self.folder, self._show, self.name)
+            write_video_report(self.folder, summary, self.name)
+            self.summary, self.error = summary, summary["stopped"]
+        except (PolypsegError, OSError) as error:
+            self.error = getattr(error, "strerror", None) or str(error)
+        finally:
+            (self.folder / "upload").unlink(missing_ok=True)
+            self.progress, self.ended = 1.0, time.monotonic()
+            self.state = "done" if self.summary and self.summary["frames"] else "failed"
+
+    def _show(self, result: FrameResult, duration: float | None) -> None:
+        self.frames, self.progress = result.frame + 1, min(1.0, result.time / duration) if duration else None
+
+
+class Jobs:
+    """Each job's files live in a private temporary folder, and go when the job does."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}
+        self._worker = ThreadPoolExecutor(1)
+
+    def unfinished(self) -> int:
+        return sum(job.ended is None for job in list(self._jobs.values()))
+
+    def get(self, key: str) -> Job | None:
+        return self._jobs.get(key)
+
+    def submit(self, upload: BinaryIO, name: str, segmenter: Segmenter) -> Job:
+        job = Job(secrets.token_hex(16), name, Path(tempfile.mkdtemp(prefix="polypseg-")), VideoRun(segmenter))
+        try:
+            with (job.folder / "upload").open("wb") as file:
+                shutil.copyfileobj(upload, file)
+        except OSError:
+            shutil.rmtree(job.folder)
+            raise
+        job.future = self._worker.submit(job.work)
+        self._jobs[job.id] = job
+        return job
+
+    def delete(self, key: str) -> None:
+        """Cancel the job if it is unfinished, and remove its files before returning."""
+        job = self._jobs.pop(key, None)
+        if job and job.future:
+            job.run.stop.set()
+            if not job.future.cancel():
+                job.future.exception()  # waits for the frame in hand
+            shutil.rmtree(job.folder, ignore_errors=True)
+
+    def expire(self, seconds: float) -> None:
+        for job in list(self._jobs.values()):
+            if job.ended is not None and time.monotonic() - job.ended >= seconds:
+                self.delete(job.id)
+
+    def close(self) -> None:
+        for key in reversed(list(self._jobs)):
+            self.delete(key)
+        self._worker.shutdown()

@@ -1,0 +1,33 @@
+"""The models that a server offers, by name. A client can never name a path."""
+
+from pathlib import Path
+
+from polypseg.errors import UsageError
+from polypseg.inference.segmenter import Segmenter
+from polypseg.model_info import SHIPPED
+from polypseg.parallel import worker_count
+from polypseg.web.settings import Settings
+
+
+class Models:
+    """The first is the default."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._segmenters: dict[str, Segmenter] = {}
+        for source in dict.fromkeys([*settings.models, *SHIPPED]):
+            segmenter = Segmenter(source, device=settings.device, workers=worker_count())
+            name = Path(source).absolute().name.removesuffix(".onnx")
+            while name in self._segmenters or (name in SHIPPED and source != name):
+                name += "-custom"
+            segmenter.name = name
+            self._segmenters[name] = segmenter
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._segmenters)
+
+    def get(self, name: str | None, threshold: float | None) -> Segmenter:
+        segmenter = self._segmenters.get(name or self.names[0])
+        if segmenter is None:
+            raise UsageError(f"This server's models are {', '.join(self.names)}.")
+        return segmenter if threshold is None else segmenter.at_threshold(threshold)

@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from polypseg import Segmenter
+from polypseg.cli.main import main
+from polypseg.media.synthetic import synthetic_frames
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    return synthetic_frames()
+
+
+@pytest.fixture(scope="session")
+def frame(scenes):
+    return scenes[0][0]
+
+
+@pytest.fixture(scope="session")
+def fast():
+    return Segmenter("fast", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "POLYPSEG_DATA" not in os.environ:
+        pytest.skip("POLYPSEG_DATA is not set")
+    return Path(os.environ["POLYPSEG_DATA"])
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command line in a scratch folder. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert (stop.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
