@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,9 @@ from polypseg.errors import PolypsegError, UsageError
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` on success. `durable` also survives a power cut."""
-    partial = path.with_name(f".partial-{path.name}")
+    path = path.resolve() if path.is_symlink() else path
+    # Of bounded length, since the real name may already be at the file system's limit.
+    partial = path.with_name(f".partial-{zlib.crc32(os.fsencode(path.name)):x}-{path.name[-40:]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
@@ -30,8 +33,12 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
 
 def write_whole(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """Write `content` so that a reader sees the old file or the new one, never a part."""
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(data)
+        return
     with replacing(path, durable=durable) as partial:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.write_bytes(data)
 
 
 def natural_key(name: object) -> list[str | int]:

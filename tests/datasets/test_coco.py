@@ -77,6 +77,7 @@ def test_other_categories_are_not_polyps(tmp_path):
         (lambda document: document["images"][0].update(file_name="gone.png"), "gone.png"),
         (lambda document: document["annotations"][0].update(image_id=9), "unknown image"),
         (lambda document: document.update(categories=[{"id": n, "name": f"class {n}"} for n in (1, 2)]), "class 1"),
+        (lambda document: document["images"][0].update(width=float("inf")), "not a COCO file"),
         (lambda document: document.pop("images"), "not a COCO file"),
     ],
 )

@@ -22,7 +22,8 @@ def test_mask_probability_and_polyps_tell_one_story(seed, width, height, thresho
     expected[view.slices] = 1 / (1 + np.exp(-cv2.resize(logits, (width, height))))
     assert np.allclose(result.probability, expected, atol=1e-4)
     assert np.allclose(result.uncertainty, 2 * np.minimum(expected, 1 - expected), atol=1e-3)
-    assert (result.mask == (expected > threshold))[np.abs(expected - threshold) > 1e-4].all()
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((result.probability > threshold).view(np.uint8))
+    assert np.array_equal(result.mask, (labels > 0) & (stats[labels, 4] >= 0.0005 * width * height))
 
     count, labels, stats, _ = cv2.connectedComponentsWithStats(result.mask.astype(np.uint8))
     assert len(result.polyps) == count - 1

@@ -1,5 +1,6 @@
 """The `polypseg` program: its commands, and how failures reach the user."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -45,6 +46,8 @@ def repeat_greedy_options(words: Sequence[str]) -> list[str]:
 
 
 def main(words: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail in a narrow locale
     try:
         app(repeat_greedy_options(sys.argv[1:] if words is None else words), prog_name="polypseg")
     except PolypsegError as error:

@@ -11,6 +11,7 @@ from polypseg.cli.terminal import printable, progress_bars, say
 from polypseg.errors import require_extra
 
 if TYPE_CHECKING:
+    from polypseg.training.storage import HistoryRow
     from polypseg.training.train import Trained
 
 
@@ -50,10 +51,21 @@ def train(
             checkpoint_seconds=checkpoint_seconds,
             progress=progress,
             on_check=lambda report: say("\n".join(describe_report(report))),
+            on_validation=_log,
         )
     if trained:
         write_curves(out / "curves.html", trained.history)
         print(printable(_summary(trained, out)))
+
+
+def _log(row: "HistoryRow") -> None:
+    """One line per validation, so that a job's log shows progress where no bar can."""
+    figures = (
+        f"{name.replace('_', ' ')} {row[name]:.3f}"
+        for name in ("loss", "dice", "false_alarms")
+        if row[name] is not None
+    )
+    say(f"{row['images']:,} images: {', '.join(figures)}")
 
 
 def _summary(trained: "Trained", out: Path) -> str:

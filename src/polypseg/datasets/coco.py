@@ -34,7 +34,7 @@ def read_coco(path: Path, name: str) -> Dataset:
         raise UsageError(f"{path} is not valid JSON: {error}.") from None
     except KeyError as error:
         raise UsageError(f"{path} is not a COCO file: {error} is missing.") from None
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise UsageError(f"{path} is not a COCO file: {error}.") from None
 
 

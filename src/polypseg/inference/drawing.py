@@ -53,5 +53,5 @@ def _thickness(image: np.ndarray) -> int:
 
 
 def _draw_lines(image: np.ndarray, lines: Sequence[np.ndarray], colour: Colour) -> None:
-    cv2.polylines(image, lines, True, _SHADOW, _thickness(image) + 1, cv2.LINE_AA)
-    cv2.polylines(image, lines, True, colour, _thickness(image) - 1, cv2.LINE_AA)
+    cv2.polylines(image, lines, True, _SHADOW, _thickness(image) + 1)
+    cv2.polylines(image, lines, True, colour, _thickness(image), cv2.LINE_AA)

@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from polypseg.media.framing import Box, bounds, stretch_back
+
+# A region below this share of the view is smaller than one cell of the shipped networks' maps.
+SPECK_SHARE = 0.0005
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,15 @@ class Polyp:
     def to_dict(self) -> dict[str, Any]:
         fields = {"box": list(self.box), "area": self.area, "score": round(self.score, 4), "outline": self.outline}
         return fields if self.track is None else fields | {"track": self.track}
+
+
+class _Region(NamedTuple):
+    """`inside` (0 or 1) and `logits` cover `box`."""
+
+    box: Box
+    inside: np.ndarray
+    logits: np.ndarray
+    contour: np.ndarray
 
 
 @dataclass(eq=False, repr=False)
@@ -48,11 +60,10 @@ class Result:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """(H, W) boolean: where the probability is above the threshold."""
+        """(H, W) boolean: where the probability is above the threshold, specks aside."""
         mask = np.zeros((self.height, self.width), bool)
-        if self._patch:
-            box, logits = self._patch
-            np.greater(logits, self._cut, out=mask[box.slices])
+        for region in self._regions:
+            mask[region.box.slices] |= region.inside.view(bool)
         return mask
 
     @cached_property
@@ -70,22 +81,15 @@ class Result:
     @cached_property
     def polyps(self) -> list[Polyp]:
         """The mask's connected regions, highest score first; empty for a clean frame."""
-        if not self._patch:
-            return []
-        patch, logits = self._patch
-        inside = (logits > self._cut).view(np.uint8)
-        contours, hierarchy = cv2.findContours(inside, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        polyps = []
-        for index, contour in enumerate(contours):
-            if hierarchy[0, index, 3] >= 0:  # the rim of a hole
-                continue
-            x, y, width, height = cv2.boundingRect(contour)
-            region = np.zeros((height, width), np.uint8)
-            cv2.drawContours(region, contours, index, (1,), cv2.FILLED, cv2.LINE_8, hierarchy, 1, (-x, -y))
-            score = cv2.mean(_sigmoid(logits[y : y + height, x : x + width]), region)[0]
-            points = cv2.approxPolyDP(contour, 0.75, True)[:, 0] + np.array([patch.x0, patch.y0])
-            box = Box(patch.x0 + x, patch.y0 + y, patch.x0 + x + width, patch.y0 + y + height)
-            polyps.append(Polyp(box, cv2.countNonZero(region), score, [(x, y) for x, y in points.tolist()]))
+        polyps = [
+            Polyp(
+                region.box,
+                cv2.countNonZero(region.inside),
+                cv2.mean(_sigmoid(region.logits), region.inside)[0],
+                [(x, y) for x, y in cv2.approxPolyDP(region.contour, 0.75, True)[:, 0].tolist()],
+            )
+            for region in self._regions
+        ]
         return sorted(polyps, key=lambda polyp: -polyp.score)
 
     def overlay(self) -> np.ndarray:
@@ -100,21 +104,29 @@ class Result:
     def __repr__(self) -> str:
         return f"Result({self.width}×{self.height}, {len(self.polyps)} polyps)"
 
-    @property
-    def _cut(self) -> float:
-        return math.log(self.threshold / (1 - self.threshold))
-
     @cached_property
-    def _patch(self) -> tuple[Box, np.ndarray] | None:
-        """Full-size logits for just the part of the frame that can be above the threshold."""
-        cells = bounds(self.logits > self._cut)
+    def _regions(self) -> list[_Region]:
+        """Only the part of the frame that can be above the threshold is worked on at full size."""
+        cut, view = math.log(self.threshold / (1 - self.threshold)), self.view
+        cells = bounds(self.logits > cut)
         if not cells:
-            return None
-        (rows, columns), view = self.logits.shape, self.view
-        x0, x1 = _reach(cells.x0, cells.x1, columns, view.width)
-        y0, y1 = _reach(cells.y0, cells.y1, rows, view.height)
-        box = Box(view.x0 + x0, view.y0 + y0, view.x0 + x1, view.y0 + y1)
-        return box, stretch_back(self.logits, view, slice(x0, x1))[y0:y1]
+            return []
+        x0, x1 = _reach(cells.x0, cells.x1, self.logits.shape[1], view.width)
+        y0, y1 = _reach(cells.y0, cells.y1, self.logits.shape[0], view.height)
+        logits, (left, top) = stretch_back(self.logits, view, slice(x0, x1))[y0:y1], (view.x0 + x0, view.y0 + y0)
+        above = (logits > cut).view(np.uint8)
+        contours, hierarchy = cv2.findContours(above, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
+        regions = []
+        for index, contour in enumerate(contours):
+            if hierarchy[0, index, 3] >= 0:  # the rim of a hole
+                continue
+            x, y, width, height = cv2.boundingRect(contour)
+            inside = np.zeros((height, width), np.uint8)
+            cv2.drawContours(inside, contours, index, (1,), cv2.FILLED, cv2.LINE_8, hierarchy, 1, (-x, -y))
+            if cv2.countNonZero(inside) >= SPECK_SHARE * view.width * view.height:
+                window = logits[y - top : y - top + height, x - left : x - left + width]
+                regions.append(_Region(Box(x, y, x + width, y + height), inside, window, contour))
+        return regions
 
 
 def _reach(first: int, end: int, cells: int, pixels: int) -> tuple[int, int]:

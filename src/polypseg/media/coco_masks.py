@@ -40,13 +40,14 @@ class CocoMask:
             if not all(len(each) >= 6 and np.abs(each).max() < 10 * max(size) for each in polygons):
                 raise ValueError("a polygon has fewer than three points, or lies far outside the image")
             return coco.merge(coco.frPyObjects([each.tolist() for each in polygons], *size))
-        if list(segmentation["size"]) != size:
+        if list(map(int, segmentation["size"])) != size:
             raise ValueError(f"its run lengths are for size {segmentation['size']}, not {size}")
         if isinstance(segmentation["counts"], str):
-            return segmentation
-        if sum(segmentation["counts"]) != self.width * self.height:
+            return {"size": size, "counts": segmentation["counts"]}
+        counts = list(map(int, segmentation["counts"]))
+        if sum(counts) != self.width * self.height or min(counts) < 0:
             raise ValueError("its run lengths do not add up to the image's size")
-        return coco.frPyObjects(segmentation, *size)
+        return coco.frPyObjects({"size": size, "counts": counts}, *size)
 
 
 def run_lengths(mask: np.ndarray) -> dict[str, list[int]]:

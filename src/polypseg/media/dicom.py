@@ -16,6 +16,7 @@ from polypseg.media.decoding import require_size
 
 _USUAL_FRAME_MILLISECONDS = 40
 _PIXEL_ELEMENT_HEADER, _ITEM_HEADER = 12, 8
+_MOST_FRAMES = 1_000_000
 _CHUNK = 1 << 20
 
 # pydicom's warnings quote the values that it finds malformed.
@@ -30,6 +31,8 @@ def read_header(source: Path | BinaryIO) -> pydicom.Dataset:
     except Exception:  # pydicom raises many types, and its messages may quote tags
         raise PolypsegError("the DICOM file is damaged, or holds no picture") from None
     require_size(width, height)
+    if not 0 < frame_count(header) <= _MOST_FRAMES:
+        raise PolypsegError(f"it claims {frame_count(header):,} frames, and the limit is {_MOST_FRAMES:,}")
     return header
 
 

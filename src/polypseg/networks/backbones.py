@@ -1,5 +1,6 @@
 """Any timm CNN or plain ViT as a source of feature maps."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from torch import Tensor, nn
 from polypseg.errors import PolypsegError, UsageError
 
 RANDOM, PRETRAINED = "random", "pretrained"
+
+# timm warns that the classifier's weights go unused, which is the intention here.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 def create(name: str, weights: str, **options: Any) -> Any:

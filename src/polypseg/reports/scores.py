@@ -53,4 +53,4 @@ def scores_page(scores: Scores, datasets: Sequence[Dataset], predictor: Predicto
 def _case(sample: Sample, note: str, predictor: Predictor) -> dict[str, Any]:
     prediction, truth = predictor(sample)
     picture = outlined(read_image(sample.image), 360, truth, prediction.mask)
-    return {"name": sample.name, "note": note, "picture": encode_jpeg(picture, 80)}
+    return {"name": sample.image.name, "note": note, "picture": encode_jpeg(picture, 80)}

@@ -55,6 +55,7 @@ def train(
     checkpoint_seconds: float = 120,
     progress: Progress | None = None,
     on_check: Callable[[dict[str, Any]], None] = lambda _: None,
+    on_validation: Callable[[HistoryRow], None] = lambda _: None,
 ) -> Trained | None:
     """Train into `out`, from `start` if given. Returns None in all but the first of several processes."""
     run, progress = RunFolder(out), progress or Progress(disable=True)
@@ -98,6 +99,8 @@ def train(
             run.record(settings)
 
         def show(state: RunState) -> None:
+            if fabric.is_global_zero and state.history and state.history[-1]["step"] == state.step:
+                on_validation(state.history[-1])
             scores = [row["dice"] for row in state.history if row["dice"] is not None]
             note = f"{state.step * recipe.batch:,} images" + (f", Dice {scores[-1]:.3f}" if scores else "")
             progress.update(task, completed=state.progress, description=f"Training: {note}")

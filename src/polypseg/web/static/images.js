@@ -10,7 +10,7 @@ let layers = null;
 
 const settings = (entry) => ({ model: entry.model, threshold: $("threshold").value });
 const stem = (file) => file.name.replace(/\.[^.]*$/, "");
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`;
 
 // Only the server can tell a DICOM clip from a still. A lone file that it turns away as one is returned.
 export async function showImages(files, model, signal) {

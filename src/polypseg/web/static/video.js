@@ -47,9 +47,10 @@ function present(summary, name, path) {
 
   const span = (start, end) => `left: ${(100 * start) / seconds}%; width: ${(100 * (end - start)) / seconds}%;`;
   const blanks = summary.blank.map((times) => element("div", { className: "blank", title: "Blank", style: span(...times) }));
+  const lanes = Math.min(summary.polyps.length, 5);
   const bars = summary.polyps.map((finding, index) => {
     const title = `Finding ${finding.track} at ${clock(finding.first_time)}`;
-    const style = `${span(finding.first_time, finding.last_time)} top: ${0.25 + 1.05 * (index % 3)}rem;`;
+    const style = `${span(finding.first_time, finding.last_time)} top: ${6 + (90 / lanes) * (index % lanes)}%; height: ${90 / lanes - 4}%;`;
     const onclick = (event) => {
       event.stopPropagation();
       seek(finding.first_time);
