@@ -8,7 +8,7 @@ from polypseg.files import write_whole
 from polypseg.inference.drawing import draw_polyps, shrink
 from polypseg.inference.frames import FrameResult
 from polypseg.inference.result import Polyp
-from polypseg.inference.tracking import CONFIRMING_FRAMES, DROPOUT_SECONDS
+from polypseg.inference.tracking import CONFIRMING_FRAMES, may_continue
 from polypseg.media.images import encode_jpeg
 
 _THUMBNAIL = 400
@@ -52,7 +52,7 @@ class Findings:
             if polyp.score > track.polyp.score:
                 track.best, track.polyp = result, polyp
         for key, track in list(self._open.items()):
-            if track.missed > 1 and result.time - track.last[1] > DROPOUT_SECONDS:
+            if not may_continue(track.frames, track.missed, result.time - track.last[1]):
                 self._close(self._open.pop(key))
 
     def finish(self) -> list[dict[str, Any]]:

@@ -10,11 +10,16 @@ from polypseg.media.framing import Box
 # A track becomes a finding after this many frames, with at most one missed between any two.
 CONFIRMING_FRAMES = 3
 # A finding outlives a dropout of this long.
-DROPOUT_SECONDS = 1.0
+_DROPOUT_SECONDS = 1.0
 _MOST_GROWTH = 4.0
 
 
-@dataclass
+def may_continue(frames: int, missed: int, gap: float) -> bool:
+    """Whether a track seen in `frames` frames is still open, `missed` frames and `gap` seconds after the last."""
+    return missed <= 1 or (frames >= CONFIRMING_FRAMES and gap <= _DROPOUT_SECONDS)
+
+
+@dataclass(eq=False)
 class Track:
     id: int
     box: Box
@@ -23,9 +28,6 @@ class Track:
     missed: int = 0
     # Pixels per second.
     velocity: tuple[float, float] = (0.0, 0.0)
-
-    def is_alive(self, time: float) -> bool:
-        return self.missed <= 1 or (self.frames >= CONFIRMING_FRAMES and time - self.time <= DROPOUT_SECONDS)
 
     def cost(self, box: Box, time: float, diagonal: float) -> float:
         """How poorly `box` continues this track; above 1 it does not."""
@@ -50,7 +52,7 @@ class Tracker:
 
     def update(self, polyps: Sequence[Polyp], time: float, diagonal: float) -> list[Polyp]:
         """`polyps` with their `track` set. `diagonal` is that of the scope's view, in pixels."""
-        self._tracks = [track for track in self._tracks if track.is_alive(time)]
+        self._tracks = [track for track in self._tracks if may_continue(track.frames, track.missed, time - track.time)]
         # Findings choose first, so that a stray speck's track cannot take their polyp.
         candidates = sorted(
             (track.frames < CONFIRMING_FRAMES, cost, place, index)
