@@ -36,14 +36,14 @@ def real_data():
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
+def cli(capfd, monkeypatch, tmp_path):
     """Runs the command line in a scratch folder. A traceback fails the test."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words, status=0):
         with pytest.raises(SystemExit) as stop:
             main([str(word) for word in words])
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         assert (stop.value.code or 0) == status, err
         return SimpleNamespace(out=out, err=err)
 

@@ -117,8 +117,8 @@ def test_a_run_is_never_overwritten_or_resumed_with_other_settings(cli, tmp_path
     assert "not an empty folder" in cli(*TRAIN, "--out", "data", status=2).err
 
 
-def test_the_clock_ends_a_run_that_has_epochs_left(cli, tmp_path):
-    cli(*TRAIN, "--out", "run", "--set", "epochs=1e6", "--minutes", "0.01")
+def test_the_clock_ends_a_half_precision_run_that_has_epochs_left(cli, tmp_path):
+    cli(*TRAIN, "--out", "run", "--set", "epochs=1e6", "--minutes", "0.01", "--set", "precision=bf16")
     assert (tmp_path / "run/model.onnx").exists()
 
 

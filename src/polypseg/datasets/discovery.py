@@ -9,7 +9,7 @@ from polypseg.datasets.coco import read_coco
 from polypseg.datasets.folders import read_folder, read_polyp_free
 from polypseg.datasets.groups import with_groups
 from polypseg.datasets.listing import read_listing
-from polypseg.datasets.samples import Dataset, Sample
+from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Sample
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.files import absolute
 
@@ -42,8 +42,15 @@ def find_datasets(paths: Sequence[Path], polyp_free: Sequence[Path] = ()) -> lis
 
 
 def find_samples(paths: Sequence[Path], polyp_free: Sequence[Path], groups: Path | None) -> list[Sample]:
-    """Every frame of the data, grouped by the table `groups` if there is one."""
+    """Every frame of the data, for training, grouped by the table `groups` if there is one."""
     samples = paired_samples(find_datasets(paths, polyp_free))
+    # `--data set/*` must mean the same as `--data set`, so a folder's own name marks its frames too.
+    for folder in map(absolute, [*paths, *polyp_free]):
+        if split := SPLIT_NAMES.get(folder.name.lower()):
+            samples = [
+                replace(each, split=each.split or split) if each.image.is_relative_to(folder) else each
+                for each in samples
+            ]
     return with_groups(samples, groups) if groups else samples
 
 

@@ -61,7 +61,7 @@ def train(
     run, progress = RunFolder(out), progress or Progress(disable=True)
     samples = [sample for sample in samples if sample.split != "test"]
     if not samples:
-        raise UsageError("The data holds only test frames, which are never trained on.")
+        raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
     settings = {
         "recipe": recipe.model_dump(mode="json"),
