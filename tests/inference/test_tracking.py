@@ -29,6 +29,10 @@ def test_only_a_long_dropout_splits_a_track(gap, expected):
     assert ids([[at(100)]] * 5 + [[]] * gap + [[at(130)]])[-1] == [expected]
 
 
+def test_a_stale_track_does_not_take_a_followed_polyp():
+    assert ids([[at(100), at(200)]] * 3 + [[at(170)], [at(150)], [at(140)], [at(100)]])[-1] == [2]
+
+
 def test_repeated_flickers_do_not_add_up_to_a_track():
     assert ids(([[at(100)]] + [[]] * 4) * 3)[::5] == [[1], [2], [3]]
 

@@ -53,9 +53,9 @@ class Tracker:
     def update(self, polyps: Sequence[Polyp], time: float, diagonal: float) -> list[Polyp]:
         """`polyps` with their `track` set. `diagonal` is that of the scope's view, in pixels."""
         self._tracks = [track for track in self._tracks if may_continue(track.frames, track.missed, time - track.time)]
-        # Findings choose first, so that a stray speck's track cannot take their polyp.
+        # Findings choose first, and those just seen before the others, so that no stray or stale track takes a polyp.
         candidates = sorted(
-            (track.frames < CONFIRMING_FRAMES, cost, place, index)
+            ((track.frames < CONFIRMING_FRAMES, track.missed > 1), cost, place, index)
             for place, track in enumerate(self._tracks)
             for index, polyp in enumerate(polyps)
             if (cost := track.cost(polyp.box, time, diagonal)) <= 1
