@@ -136,7 +136,7 @@ def _info(recipe: Recipe, counts: Counter[str], start: Model | None) -> ModelInf
         network = recipe.network.model_dump(mode="json")
         return ModelInfo(network, recipe.size, recipe.crop_to_view, dict(counts), recipe.terms)
     terms = start.info.terms if recipe.terms in start.info.terms else f"{start.info.terms} {recipe.terms}"
-    data = dict(Counter(start.info.training_data) + counts)
+    data = dict(Counter(start.info.training_data) | counts)  # a dataset seen again counts once
     return replace(start.info, training_data=data, terms=terms, crop_to_view=recipe.crop_to_view)
 
 
