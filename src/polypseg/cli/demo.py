@@ -15,12 +15,11 @@ from polypseg.cli.terminal import printable
 def demo(out: Annotated[Path, typer.Option(help="Folder for the frames and results.")] = Path("polypseg-demo")) -> None:
     """Outline a few generated frames, to show that everything works."""
     from polypseg.files import write_whole
-    from polypseg.media.images import encode_jpeg
-    from polypseg.media.synthetic import synthetic_frames
+    from polypseg.media.synthetic import synthetic_files
 
     frames = out / "synthetic-frames"
-    for number, (image, _) in enumerate(synthetic_frames(), 1):
-        write_whole(frames / f"synthetic-{number}.jpg", encode_jpeg(image, 95))
+    for name, content in synthetic_files().items():
+        write_whole(frames / name, content)
     predict([str(frames)], out=out)
     program = "polypseg" if shutil.which("polypseg") else f"{shlex.quote(sys.executable)} -m polypseg"
     print(printable(f"These frames are synthetic, not from a patient. See the outlines in {out / 'overlays'}."))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import MODEL_HELP, Device, DeviceOption, PolypFreeOption, ThresholdOption
+from polypseg.cli.options import DATA_HELP, MODEL_HELP, Device, DeviceOption, PolypFreeOption, ThresholdOption
 from polypseg.cli.terminal import complain, printable, progress_bars
 from polypseg.errors import UsageError
 
@@ -28,7 +28,7 @@ class Split(StrEnum):
 def evaluate(
     data: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="DATA...", help="Folders of images and masks, COCO files or CSV lists."),
+        typer.Argument(metavar="DATA...", help=DATA_HELP),
     ] = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     predictions: Annotated[Path | None, typer.Option(metavar="DIR", help="Another tool's saved maps.")] = None,

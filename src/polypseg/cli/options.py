@@ -13,6 +13,7 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
+DATA_HELP = "Folders of images and masks, COCO files or CSV lists."
 MODEL_HELP = "accurate, fast, a run folder or an .onnx file."
 
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU when there is one.")]
@@ -22,12 +23,8 @@ ThresholdOption = Annotated[
 PolypFreeOption = Annotated[
     list[Path] | None, typer.Option(metavar="DIR...", help="Folders of frames without a polyp; they need no masks.")
 ]
-DataArgument = Annotated[
-    list[Path], typer.Argument(metavar="DATA...", help="Folders of images and masks, COCO files or CSV lists.")
-]
-DataOption = Annotated[
-    list[Path], typer.Option(metavar="DATA...", help="Folders of images and masks, COCO files or CSV lists.")
-]
+DataArgument = Annotated[list[Path], typer.Argument(metavar="DATA...", help=DATA_HELP)]
+DataOption = Annotated[list[Path], typer.Option(metavar="DATA...", help=DATA_HELP)]
 GroupsOption = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A CSV of frame and group; a group is never split."),

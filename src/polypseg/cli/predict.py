@@ -47,8 +47,9 @@ def predict(
         raise UsageError("Found no images or videos there.")
     recordings: list[Input] = []
     images: list[Input] = []
+    root = absolute(out)
     for each in inputs:
-        if any(is_output(part) for part in each.path.parents if part.parent == absolute(out)):
+        if any(is_output(part) for part in each.path.parents if part.parent == root):
             raise UsageError(f"{each.path} is one of the results in {out}. Choose another --out.")
         (recordings if is_recording(each.path) else images).append(each)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from polypseg.media.images import encode_jpeg
+
 # (x, y, radius) of each frame's polyps, as shares of the height. The last frame is clean.
 _SCENES: tuple[list[tuple[float, float, float]], ...] = (
     [(0.78, 0.62, 0.15)],
@@ -17,6 +19,11 @@ _SCENES: tuple[list[tuple[float, float, float]], ...] = (
 def synthetic_frames() -> list[tuple[np.ndarray, np.ndarray]]:
     """A few (RGB image, boolean mask) pairs."""
     return [synthetic_frame(polyps, seed) for seed, polyps in enumerate(_SCENES)]
+
+
+def synthetic_files() -> dict[str, bytes]:
+    """The same frames as JPEG files, by name."""
+    return {f"synthetic-{n}.jpg": encode_jpeg(image, 95) for n, (image, _) in enumerate(synthetic_frames(), 1)}
 
 
 def synthetic_frame(

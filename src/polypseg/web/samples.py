@@ -8,8 +8,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from polypseg.media.images import encode_jpeg
-from polypseg.media.synthetic import synthetic_clip, synthetic_frames
+from polypseg.media.synthetic import synthetic_clip, synthetic_files
 from polypseg.media.video_writer import VideoWriter
 
 _RATE = 25
@@ -19,13 +18,12 @@ router = APIRouter(prefix="/api/samples")
 
 @cache
 def _samples() -> dict[str, bytes]:
-    files = {f"synthetic-{n}.jpg": encode_jpeg(image, 95) for n, (image, _) in enumerate(synthetic_frames(), 1)}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "synthetic-clip.mp4"
         with closing(VideoWriter(path, Fraction(_RATE))) as writer:
             for index, image in enumerate(synthetic_clip()):
                 writer.write(image, index / _RATE)
-        return files | {path.name: path.read_bytes()}
+        return synthetic_files() | {path.name: path.read_bytes()}
 
 
 @router.get("")
