@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from polypseg.errors import UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "polypseg"
 SHIPPED = ("accurate", "fast")
 
@@ -41,6 +41,9 @@ class ModelInfo:
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     threshold: float = 0.5
+    # Format 1 has neither of these: its scores are mean probabilities, and it keeps every region.
+    min_score: float = 0.0
+    calibration: tuple[float, ...] | None = None
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
@@ -52,4 +55,4 @@ class ModelInfo:
         fields = json.loads(text)
         if fields.pop("format") > FORMAT_VERSION:
             raise UsageError(f"{source} was saved by a newer polypseg. Upgrade to open it.")
-        return cls(**fields | {"mean": tuple(fields["mean"]), "std": tuple(fields["std"])})
+        return cls(**fields | {name: tuple(value) for name, value in fields.items() if isinstance(value, list)})

@@ -32,6 +32,14 @@ def test_duplicates_stay_together_without_any_group():
     assert held and held == {(index + 20) % 40 for index in held}
 
 
+def test_named_datasets_and_groups_are_held_out_whole():
+    samples, prints = frames(["set/seq1", "set/seq1", "set/seq14", "p7", None])
+    samples.append(Sample("C3", "0.png", Path("0.png")))
+    assert choose_validation(samples, prints, 0, ["seq1", "P7", "C3"]) == {0, 1, 3, 5}
+    with pytest.raises(PolypsegError, match="'C4', which is neither"):
+        choose_validation(samples, prints, 0, ["C4"])
+
+
 def test_one_group_cannot_be_split():
     with pytest.raises(PolypsegError, match="one group"):
         choose_validation(*frames("aaa"), 0.2)

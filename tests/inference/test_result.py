@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from polypseg import PolypsegError, Result, Segmenter
+from polypseg.inference.rule import Rule
 from polypseg.media.framing import Box
 from polypseg.model_info import SHIPPED, locate_model
 
@@ -17,7 +18,7 @@ from polypseg.model_info import SHIPPED, locate_model
 def test_mask_probability_and_polyps_tell_one_story(seed, width, height, threshold, bias):
     logits = np.random.default_rng(seed).normal(bias, 3, (9, 11)).astype(np.float32)
     view = Box(5, 3, 5 + width, 3 + height)
-    result = Result(np.zeros((height + 6, width + 7, 3), np.uint8), view, logits, threshold)
+    result = Result(np.zeros((height + 6, width + 7, 3), np.uint8), view, logits, Rule(threshold))
     expected = np.zeros(result.mask.shape)
     expected[view.slices] = 1 / (1 + np.exp(-cv2.resize(logits, (width, height))))
     assert np.allclose(result.probability, expected, atol=1e-4)
@@ -31,6 +32,16 @@ def test_mask_probability_and_polyps_tell_one_story(seed, width, height, thresho
         label = labels[polyp.outline[0][::-1]]
         assert [*polyp.box[:2], polyp.box.width, polyp.box.height, polyp.area] == stats[label].tolist()
         assert polyp.score == pytest.approx(expected[labels == label].mean(), abs=1e-4)
+
+
+def test_the_minimum_score_drops_whole_regions_and_moves_no_outline():
+    logits = np.full((20, 20), -5, np.float32)
+    logits[2:6, 2:6], logits[10:20, 10:20] = 1, 4
+    image, view = np.zeros((20, 20, 3), np.uint8), Box(0, 0, 20, 20)
+    every, sure = (Result(image, view, logits, Rule(0.5, least, (0.0, 1.0, 1.0))) for least in (0, 0.5))
+    odds = np.exp(4) * 100 / 400, np.exp(1) * 16 / 400
+    assert [polyp.score for polyp in every.polyps] == pytest.approx([each / (1 + each) for each in odds])
+    assert sure.polyps == every.polyps[:1] and np.array_equal(sure.mask, logits == 4)
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -74,6 +85,8 @@ def test_a_single_pixel_is_an_image(fast):
         ({"model": "quick"}, "accurate, fast"),
         ({"model": __file__}, "not an ONNX"),
         ({"threshold": 1}, "between"),
+        ({"min_score": 50}, "from 0 to 1"),
+        ({"min_score": float("nan")}, "from 0 to 1"),
         ({"device": "tpu"}, "cuda"),
     ],
 )

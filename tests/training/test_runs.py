@@ -78,6 +78,18 @@ def test_a_run_learns_and_ends_with_a_model_for_predict(cli, tmp_path):
     assert dice(Segmenter(tmp_path / "small.onnx")(image).mask, segment(image).mask) > 0.99
 
 
+def test_a_student_learns_what_only_its_teacher_knows(cli, tmp_path):
+    cli(*TRAIN, "--out", "teacher", "--set", "epochs=20", "--set", "terms=Ask first.")
+    for path in blob_dataset(tmp_path / "unlabelled").glob("masks/*"):
+        save(path, blob(0)[1] & False)
+    taught = ("--set", "teacher=teacher", "--set", "teacher_loss=100", "--set", "min_score=0.25")
+    cli(*TRAIN[:3], "unlabelled", "--out", "student", "--set", "epochs=20", *taught)
+    student, (image, truth) = Segmenter(tmp_path / "student"), blob(99)
+    assert dice(student(image).mask, truth) > 0.7
+    assert set(student.info.training_data) == {"data", "unlabelled"} and "Ask first." in student.info.terms
+    assert student.rule.min_score == 0.25
+
+
 def test_a_run_killed_during_a_save_resumes_to_the_same_weights(cli, tmp_path):
     words = [*TRAIN, "--out", "killed", "--checkpoint-seconds", "0"]
     assert (
@@ -144,7 +156,7 @@ def test_an_export_that_frames_differently_is_not_written(tmp_path, monkeypatch)
     monkeypatch.setattr(
         exporting.Segmenter,
         "__call__",
-        lambda self, image: exporting.segment_with(self._runtime, image[::-1].copy(), 0.5),
+        lambda self, image: exporting.segment_with(self._runtime, image[::-1].copy(), self.rule),
     )
     with pytest.raises(PolypsegError, match="differs"):
         exporting.export(load_model("fast"), tmp_path / "out/a.onnx")

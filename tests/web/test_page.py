@@ -68,11 +68,21 @@ def test_upload_slider_and_downloads(page, tmp_path, frame, fast):
     assert before > after > 0
     page.locator("#threshold").press("ArrowLeft")
     expect(page.locator("#threshold-value")).to_have_text("0.94")
-    assert np.array_equal(Image.open(downloaded(page, "Mask")), fast.at_threshold(0.94)(frame).mask * 255)
+    assert np.array_equal(Image.open(downloaded(page, "Mask")), fast.with_settings(threshold=0.94)(frame).mask * 255)
     assert json.loads(downloaded(page, "COCO").read_text())["images"][0]["file_name"] == "<img src=x>.png"
 
     page.get_by_label("Outline", exact=True).press("ArrowRight")
     expect(page.locator("#canvas")).to_have_attribute("aria-label", re.compile("mask view"))
+
+
+def test_the_minimum_score_changes_the_list_and_the_picture(page, tmp_path, frame, fast):
+    page.set_input_files("#files", save(tmp_path / "a.png", frame))
+    expect(page.locator("#verdict")).to_have_text("1 polyp outlined")
+    expect(page.locator("#min-score-value")).to_have_text(f"{fast.info.min_score:.2f}")
+    page.locator("#min-score").press("End")
+    expect(page.locator("#verdict")).to_have_text("No polyps outlined")
+    expect(page.locator("#cover")).to_have_text("0.0% of the frame is outlined.")
+    assert not np.any(Image.open(downloaded(page, "Mask")))
 
 
 def test_a_damaged_file_is_named_and_the_rest_show(page, tmp_path, frame):

@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import DATA_HELP, MODEL_HELP, Device, DeviceOption, PolypFreeOption, ThresholdOption
+from polypseg.cli.options import (
+    DATA_HELP,
+    MODEL_HELP,
+    Device,
+    DeviceOption,
+    MinScoreOption,
+    PolypFreeOption,
+    ThresholdOption,
+)
 from polypseg.cli.terminal import complain, printable, progress_bars
 from polypseg.errors import UsageError
 
@@ -39,6 +47,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with plots and worst cases.")
     ] = None,
+    min_score: MinScoreOption = None,
     threshold: ThresholdOption = None,
     device: DeviceOption = Device.auto,
 ) -> None:
@@ -54,8 +63,8 @@ def evaluate(
 
     if bool(model) == bool(predictions):
         raise UsageError("Give either --model or --predictions.")
-    if threshold is not None and (predictions or protocol != Protocol.standard):
-        raise UsageError("--threshold applies only to a model under the standard protocol.")
+    if (threshold, min_score) != (None, None) and (predictions or protocol != Protocol.standard):
+        raise UsageError("--min-score and --threshold apply only to a model under the standard protocol.")
     for path in (json_file, report):
         require_output_file(path, data or [])
     datasets = select_split(find_datasets(data or [], polyp_free or []), split)
@@ -65,7 +74,9 @@ def evaluate(
     else:
         from polypseg.inference.segmenter import Segmenter
 
-        predictor = ModelPredictor(Segmenter(str(model), device=device, threshold=threshold, workers=worker_count()))
+        predictor = ModelPredictor(
+            Segmenter(str(model), device=device, threshold=threshold, min_score=min_score, workers=worker_count())
+        )
 
     with progress_bars() as progress:
         task = progress.add_task("Scoring", total=sum(len(dataset.samples) for dataset in datasets))

@@ -20,6 +20,10 @@ DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU when there 
 ThresholdOption = Annotated[
     float | None, typer.Option(help="Probability above which a pixel is polyp. Default: the model's own.")
 ]
+MinScoreOption = Annotated[
+    float | None,
+    typer.Option(help="Lowest score kept: lower misses less, higher gives fewer false alarms. Default: the model's."),
+]
 PolypFreeOption = Annotated[
     list[Path] | None, typer.Option(metavar="DIR...", help="Folders of frames without a polyp; they need no masks.")
 ]

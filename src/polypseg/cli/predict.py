@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polypseg.cli.options import MODEL_HELP, Device, DeviceOption, ThresholdOption
+from polypseg.cli.options import MODEL_HELP, Device, DeviceOption, MinScoreOption, ThresholdOption
 from polypseg.cli.terminal import complain, counted, progress_bars, say
 from polypseg.errors import UsageError
 
@@ -24,6 +24,7 @@ def predict(
     ] = None,
     out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("polypseg-out"),
     device: DeviceOption = Device.auto,
+    min_score: MinScoreOption = None,
     threshold: ThresholdOption = None,
     overlay: Annotated[bool, typer.Option(help="Write pictures and videos with the outlines drawn.")] = True,
     frame_masks: Annotated[bool, typer.Option("--frame-masks", help="Write a mask for each video frame.")] = False,
@@ -55,7 +56,7 @@ def predict(
 
     model = model or ("fast" if streams and resolve_device(device) == "cpu" else "accurate")
     workers = worker_count() if recordings else min(len(images), worker_count())
-    segmenter = Segmenter(model, device=device, threshold=threshold, workers=workers)
+    segmenter = Segmenter(model, device=device, threshold=threshold, min_score=min_score, workers=workers)
     claim_folder(out, segmenter)
     succeeded = not images or _predict_images(ImageRun(segmenter, out, overlay), images, coco)
     if recordings or streams:

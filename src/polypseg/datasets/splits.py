@@ -5,27 +5,45 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from polypseg.datasets.duplicates import clusters, near_duplicates
 from polypseg.datasets.samples import Sample
-from polypseg.errors import PolypsegError
+from polypseg.errors import PolypsegError, UsageError
 
 
-def choose_validation(samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], share: float) -> set[int]:
+def choose_validation(
+    samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], share: float, whole: Sequence[str] = ()
+) -> set[int]:
     """Indices of the validation frames: those marked so, or else about `share` of each dataset.
 
+    The datasets and groups named in `whole` are held out as well.
     Frames of one group, and near duplicates, stay together. The choice depends only on names and
     pictures, so every run on the same data holds out the same frames.
     """
-    marked = {index for index, sample in enumerate(samples) if sample.split == "validation"}
-    if len(marked) == len(samples):
+    chosen = {index for index, sample in enumerate(samples) if sample.split == "validation"}
+    if share and not chosen:
+        chosen = hold_out(samples, fingerprints, share)
+    for name in whole:
+        chosen |= _named(samples, name)
+    if len(chosen) == len(samples):
         raise PolypsegError("Every frame is marked for validation, so none is left to train on.")
-    if marked or share == 0:
-        return marked
+    return chosen
 
-    return hold_out(samples, fingerprints, share)
+
+def _named(samples: Sequence[Sample], name: str) -> set[int]:
+    """The frames of a dataset, or of a group, which may be named without its dataset."""
+    found = {
+        index
+        for index, sample in enumerate(samples)
+        if name.casefold()
+        in {each.casefold() for each in (sample.dataset, sample.group or "", Path(sample.group or "").name) if each}
+    }
+    if not found:
+        raise UsageError(f"validation.whole names {name!r}, which is neither a dataset nor a group of the data.")
+    return found
 
 
 def hold_out(samples: Sequence[Sample], fingerprints: Sequence[np.ndarray], share: float, salt: str = "") -> set[int]:

@@ -36,7 +36,7 @@ class ModelPredictor:
         self.about: dict[str, object] = {
             "model": segmenter.name,
             "model_sha256": segmenter.digest,
-            "threshold": segmenter.threshold,
+            **segmenter.rule.settings,
             "training_data": segmenter.info.training_data,
         }
 
@@ -46,7 +46,7 @@ class ModelPredictor:
     def __call__(self, sample: Sample) -> tuple[Prediction, np.ndarray]:
         image, truth = sample.load()
         result = self._segmenter(image)
-        return Prediction(result.probability, result.mask), truth
+        return Prediction(result.probability, result.mask, result.regions), truth
 
 
 class SavedMaps:

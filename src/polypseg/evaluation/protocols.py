@@ -10,21 +10,26 @@ import numpy as np
 from polypseg.datasets.polyp_sizes import labelled_polyps
 from polypseg.evaluation.boundary_metrics import boundary_scores
 from polypseg.evaluation.map_metrics import LEVELS, Confusion, SoftMap
+from polypseg.inference.regions import Region
 
 METRICS = (
     *("dice", "iou", "mae", "sensitivity", "precision", "specificity"),
     *("s_measure", "e_mean", "e_max", "weighted_f", "boundary_f", "hd95"),
 )
 _DCRNET_SIZE = (224, 224)
-_HIT_SHARE = 0.1
+HIT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """An (H, W) map, as uint8 levels or float32 probabilities, and the boolean mask that was cut from it."""
+    """An (H, W) map, as uint8 levels or float32 probabilities, and the boolean mask that was cut from it.
+
+    A model also gives its scored `regions`.
+    """
 
     soft: np.ndarray
     mask: np.ndarray
+    regions: list[Region] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class FrameScore:
 
 def standard(prediction: Prediction, truth: np.ndarray) -> FrameScore:
     if not truth.any():
-        return FrameScore(_detection(prediction.mask, truth))
+        return FrameScore(detection(prediction.mask, truth))
     soft = SoftMap(_eight_bits(prediction.soft), truth)
     exact = {} if prediction.soft.dtype == np.uint8 else {"mae": float(np.abs(prediction.soft - truth).mean())}
     return _score(soft, prediction.mask, Confusion.of(prediction.mask, truth), exact)
@@ -78,14 +83,14 @@ def _eight_bits(soft: np.ndarray) -> np.ndarray:
 def _score(soft: SoftMap, found: np.ndarray, confusion: Confusion, own: dict[str, float]) -> FrameScore:
     """Every metric, with the protocol's `own` values laid over them."""
     curve = soft.sweep().e_measure()
-    row = _detection(found, soft.truth) | confusion.scores() | boundary_scores(found, soft.truth)
+    row = detection(found, soft.truth) | confusion.scores() | boundary_scores(found, soft.truth)
     row |= {"mae": soft.mae(), "s_measure": soft.s_measure(), "weighted_f": soft.weighted_f()}
     return FrameScore(row | {"e_mean": float(curve.mean())} | own, curve)
 
 
-def _detection(found: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+def detection(found: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
     polyps = [
-        {"size": size, "hit": bool(np.count_nonzero(found[window] & region) >= _HIT_SHARE * np.count_nonzero(region))}
+        {"size": size, "hit": bool(np.count_nonzero(found[window] & region) >= HIT_SHARE * np.count_nonzero(region))}
         for size, window, region in labelled_polyps(truth)
     ]
     outlined = np.count_nonzero(found) / found.size

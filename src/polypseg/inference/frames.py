@@ -11,6 +11,7 @@ import numpy as np
 
 from polypseg.inference.feeds import Feed
 from polypseg.inference.result import Result
+from polypseg.inference.rule import Rule
 from polypseg.inference.tracking import Tracker
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
@@ -50,17 +51,15 @@ def is_blank(image: np.ndarray) -> bool:
 
 
 def segment_frames(
-    video: Video, segment: Callable[[np.ndarray], Result], threshold: float, workers: int
+    video: Video, segment: Callable[[np.ndarray], Result], rule: Rule, workers: int
 ) -> Generator[FrameResult, None, None]:
     """Results in order. A file loses no frame; a live source skips to its newest."""
 
     def work(item: tuple[TimedFrame, np.ndarray]) -> FrameResult:
         frame, image = item
         blank = is_blank(image)
-        found = (
-            Result(image, Box(0, 0, image.shape[1], image.shape[0]), _NOTHING, threshold) if blank else segment(image)
-        )
-        return FrameResult(image, found.view, found.logits, threshold, frame.index, frame.time, blank)
+        found = Result(image, Box(0, 0, image.shape[1], image.shape[0]), _NOTHING, rule) if blank else segment(image)
+        return FrameResult(image, found.view, found.logits, rule, frame.index, frame.time, blank)
 
     with ExitStack() as stack:
         if video.live:

@@ -24,7 +24,7 @@ def claim_folder(out: Path, segmenter: Segmenter) -> None:
         "format": RESULTS_VERSION,
         "model": segmenter.name,
         "model_sha256": segmenter.digest,
-        "threshold": segmenter.threshold,
+        **segmenter.rule.settings,
     }
     if not (out / RECORD).exists():
         for path in (out / name for name in IMAGE_OUTPUTS):
@@ -32,11 +32,12 @@ def claim_folder(out: Path, segmenter: Segmenter) -> None:
                 raise UsageError(f"{path} exists, and polypseg did not write it. Choose another --out.")
         write_whole(out / RECORD, json.dumps(record, indent=1))
         return
-    stored = read_record(out / RECORD)
-    if any(stored.get(key) != record[key] for key in ("model_sha256", "threshold")):
+    stored = {"min_score": 0.0} | read_record(out / RECORD)  # a record without one kept every region
+    if any(stored.get(key) != record[key] for key in ("model_sha256", *segmenter.rule.settings)):
         raise UsageError(
-            f"{out} holds results of another model or threshold ({stored.get('model')} at "
-            f"{stored.get('threshold')}). Choose another --out, or delete that folder."
+            f"{out} holds results of another model or other settings ({stored.get('model')}, threshold "
+            f"{stored.get('threshold')}, minimum score {stored['min_score']}). "
+            "Choose another --out, or delete that folder."
         )
 
 

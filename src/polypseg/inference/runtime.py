@@ -9,6 +9,7 @@ import numpy as np
 
 from polypseg.errors import UsageError, has_extra, require_extra
 from polypseg.model_info import METADATA_KEY, ModelInfo
+from polypseg.parallel import threads_beside
 
 # ONNX Runtime starts its telemetry as it is imported, so this has to come first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -63,10 +64,10 @@ def resolve_device(device: str) -> str:
     return "cpu"
 
 
-def open_runtime(path: Path, device: str, threads: int) -> Runtime:
+def open_runtime(path: Path, device: str, workers: int) -> Runtime:
     if resolve_device(device) == "cpu":
-        return OnnxRuntime(path, threads)
+        return OnnxRuntime(path, threads_beside(workers))
     from polypseg.inference.torch_runtime import CudaRuntime
     from polypseg.networks.loading import load_model
 
-    return CudaRuntime(load_model(path))
+    return CudaRuntime(load_model(path), workers)

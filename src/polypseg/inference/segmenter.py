@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polypseg.errors import UsageError
 from polypseg.files import file_digest
 from polypseg.inference.result import Result
+from polypseg.inference.rule import Rule
 from polypseg.inference.runtime import Runtime, open_runtime
 from polypseg.media.framing import crop_to_square, frame_view
 from polypseg.media.images import ImageSource, read_image
 from polypseg.model_info import ModelSource, locate_model
-from polypseg.parallel import threads_beside
 
 if TYPE_CHECKING:
     from polypseg.inference.frames import FrameResult
@@ -26,8 +25,9 @@ class Segmenter:
     """Outlines polyps. One instance may be called from several threads.
 
     `model` is "accurate", "fast", a run folder or an .onnx file. `device` is "auto", "cpu" or "cuda".
-    `threshold` replaces the model's own. `workers` is how many frames it is given at once, by
-    `video` or by your own threads: 1 is the quickest per frame, and one per core the most frames per second.
+    `min_score` trades missed polyps against false alarms, and `threshold` moves the outlines; None is
+    the model's own. `workers` is how many frames it is given at once, by `video` or by your own
+    threads: 1 is the quickest per frame, and one per core the most frames per second.
     """
 
     def __init__(
@@ -36,17 +36,18 @@ class Segmenter:
         *,
         device: str = "auto",
         threshold: float | None = None,
+        min_score: float | None = None,
         workers: int = 1,
     ) -> None:
         self.name, self.workers = str(model), max(1, workers)
         self.path = locate_model(model)
-        self._runtime = open_runtime(self.path, device, threads_beside(self.workers))
+        self._runtime = open_runtime(self.path, device, self.workers)
         self.info, self.device = self._runtime.info, self._runtime.device
-        self.threshold = self.info.threshold if threshold is None else _checked(threshold)
+        self.rule = Rule.of(self.info).changed(threshold, min_score)
 
     def __call__(self, image: ImageSource) -> Result:
         """Segment a path, a file's bytes, a PIL image or an (H, W, 3) RGB uint8 array."""
-        return segment_with(self._runtime, read_image(image), self.threshold)
+        return segment_with(self._runtime, read_image(image), self.rule)
 
     def video(self, source: "VideoSource") -> Iterator["FrameResult"]:
         """Segment and track a recording, a DICOM clip, a capture device or a stream URL, frame by frame.
@@ -57,12 +58,12 @@ class Segmenter:
         from polypseg.media.video import Video
 
         with closing(Video(source)) as video:
-            yield from segment_frames(video, self, self.threshold, self.workers)
+            yield from segment_frames(video, self, self.rule, self.workers)
 
-    def at_threshold(self, threshold: float) -> "Segmenter":
-        """The same loaded model, cutting at another probability."""
+    def with_settings(self, *, threshold: float | None = None, min_score: float | None = None) -> "Segmenter":
+        """The same loaded model under other settings."""
         other = copy.copy(self)
-        other.threshold = _checked(threshold)
+        other.rule = self.rule.changed(threshold, min_score)
         return other
 
     @cached_property
@@ -71,12 +72,6 @@ class Segmenter:
         return file_digest(self.path)
 
 
-def _checked(threshold: float) -> float:
-    if not 0 < threshold < 1:
-        raise UsageError(f"The threshold lies strictly between 0 and 1, not at {threshold}.")
-    return threshold
-
-
-def segment_with(runtime: Runtime, image: np.ndarray, threshold: float) -> Result:
+def segment_with(runtime: Runtime, image: np.ndarray, rule: Rule) -> Result:
     view = frame_view(image, runtime.info.crop_to_view)
-    return Result(image, view, runtime(crop_to_square(image, view, runtime.info.size)), threshold)
+    return Result(image, view, runtime(crop_to_square(image, view, runtime.info.size)), rule)

@@ -1,11 +1,15 @@
 """Running a network in PyTorch: plainly, as the reference for exports, or tuned for a GPU."""
 
-import threading
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import nn
 
+from polypseg.inference.batching import Batcher
 from polypseg.networks.model import Model
+
+_BATCH_SIZES = (1, 2, 4, 8)
 
 
 class TorchRuntime:
@@ -21,34 +25,57 @@ class TorchRuntime:
 
 
 class CudaRuntime:
-    """Half precision and channels-last, replayed as one CUDA graph between pinned buffers."""
+    """Half precision and channels-last. Frames of concurrent callers share a batch, for up to `workers` of them."""
 
     device = "cuda"
 
-    @torch.no_grad()
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, workers: int) -> None:
         self.info = model.info
-        self._model = model.to("cuda", memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        self._lock = threading.Lock()
-        self._host_frame = torch.zeros(1, self.info.size, self.info.size, 3, dtype=torch.uint8).pin_memory()
-        self._frame = self._host_frame.cuda()
+        # Kept, because the graphs point into its weights.
+        self._model = with_half_weights(model.to("cuda", memory_format=torch.channels_last).eval())  # type: ignore[call-overload]
+        self._graphs = [_Graph(self._model, size) for size in _BATCH_SIZES if size < 2 * workers]
+        self._batcher = Batcher(self._run, self._graphs[-1].size)
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
+        return self._batcher(frame)
+
+    def _run(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        return next(graph for graph in self._graphs if graph.size >= len(frames))(frames)
+
+
+def with_half_weights(model: Model) -> Model:
+    """Cast, once, the weights that autocast would cast at every call."""
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            module.half()
+    return model
+
+
+class _Graph:
+    """The model at one batch size, replayed as a CUDA graph between pinned buffers."""
+
+    @torch.no_grad()
+    def __init__(self, model: Model, size: int) -> None:
+        self.size = size
+        self._host_frames = torch.zeros(size, model.info.size, model.info.size, 3, dtype=torch.uint8).pin_memory()
+        self._frames = self._host_frames.cuda()
         self._stream = torch.cuda.Stream()
         self._stream.wait_stream(torch.cuda.current_stream())
         self._graph = torch.cuda.CUDAGraph()
-        # Autocast's cache would free weights that the captured graph still points to.
+        # Autocast's cache would free tensors that the captured graph still points to.
         with torch.autocast("cuda", torch.float16, cache_enabled=False):
             with torch.cuda.stream(self._stream):
                 for _ in range(3):  # libraries pick kernels and allocate before the capture
-                    self._model(self._frame)
+                    model(self._frames)
             with torch.cuda.graph(self._graph, stream=self._stream):
-                self._logits = self._model(self._frame).float()
+                self._logits = model(self._frames).float()
         self._host_logits = torch.empty(self._logits.shape).pin_memory()
 
-    def __call__(self, frame: np.ndarray) -> np.ndarray:
-        with self._lock, torch.cuda.stream(self._stream):
-            self._host_frame.numpy()[0] = frame
-            self._frame.copy_(self._host_frame, non_blocking=True)
+    def __call__(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        np.stack(frames, out=self._host_frames.numpy()[: len(frames)])
+        with torch.cuda.stream(self._stream):
+            self._frames.copy_(self._host_frames, non_blocking=True)
             self._graph.replay()
             self._host_logits.copy_(self._logits, non_blocking=True)
             self._stream.synchronize()
-            return self._host_logits.numpy()[0, 0].copy()
+        return self._host_logits.numpy()[: len(frames), 0].copy()

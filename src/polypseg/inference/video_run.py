@@ -62,7 +62,7 @@ class VideoRun:
                 "source": video.name,
                 "sha256": None if is_stream(source) else file_digest(Path(source)),
                 "model": self.segmenter.name,
-                "threshold": self.segmenter.threshold,
+                **self.segmenter.rule.settings,
                 "live": video.live,
                 "complete": False,
                 "stopped": "The run was killed.",
@@ -111,9 +111,7 @@ class VideoRun:
                 return result
 
             segmenter = self.segmenter
-            results = stack.enter_context(
-                closing(segment_frames(video, segmenter, segmenter.threshold, segmenter.workers))
-            )
+            results = stack.enter_context(closing(segment_frames(video, segmenter, segmenter.rule, segmenter.workers)))
             # The log is written first, so that a live reader of it does not wait for the encoder.
             wanted = takewhile(lambda _: not self.stop.is_set(), results)
             for _ in map_ahead(encode, map(record, wanted), workers=1):

@@ -9,6 +9,7 @@ from polypseg.datasets.samples import Dataset, Sample
 from polypseg.evaluation.evaluate import FIGURES, Scores
 from polypseg.evaluation.predictors import Predictor
 from polypseg.media.images import encode_jpeg, read_image
+from polypseg.reports.operating import operating_plot
 from polypseg.reports.pages import page
 from polypseg.reports.pictures import outlined
 from polypseg.reports.tables import Cell
@@ -47,7 +48,8 @@ def scores_page(scores: Scores, datasets: Sequence[Dataset], predictor: Predicto
                 "worst": [_case(samples[f"{name}/{row['name']}"], note, predictor) for row, note in worst],
             }
         )
-    return page("scores.html", scores=scores, table=summary_rows(scores), sections=sections, figures=FIGURES)
+    table, plot = summary_rows(scores), operating_plot(scores)
+    return page("scores.html", scores=scores, table=table, plot=plot, sections=sections, figures=FIGURES)
 
 
 def _case(sample: Sample, note: str, predictor: Predictor) -> dict[str, Any]:

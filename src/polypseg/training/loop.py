@@ -15,6 +15,7 @@ from polypseg.errors import PolypsegError
 from polypseg.files import write_whole
 from polypseg.networks.model import Model
 from polypseg.training.augmentation import augment
+from polypseg.training.distillation import distillation_loss
 from polypseg.training.frames import FrameStore
 from polypseg.training.losses import presence_loss, segmentation_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
@@ -43,7 +44,10 @@ def kept_row(history: list[HistoryRow], keep: str) -> HistoryRow:
 class Trainer:
     """Trains `model` until the recipe's epochs or minutes run out, going on from the run's checkpoint."""
 
-    def __init__(self, fabric: Fabric, model: Model, recipe: Recipe, data: TrainingData, run: RunFolder) -> None:
+    def __init__(
+        self, fabric: Fabric, model: Model, recipe: Recipe, data: TrainingData, run: RunFolder, teacher: Model | None
+    ) -> None:
+        self.teacher = teacher.to(fabric.device) if teacher else None
         self.fabric, self.model, self.recipe, self.data, self.run = fabric, model, recipe, data, run
         model.to(fabric.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.optimizer = build_optimizer(model.network, recipe.optimizer)
@@ -92,6 +96,9 @@ class Trainer:
         loss = segmentation_loss(maps, masks, recipe.loss)
         if recipe.presence_loss:
             loss = loss + recipe.presence_loss * presence_loss(maps[-1], masks)
+        if self.teacher:
+            with fabric.autocast():
+                loss = loss + recipe.teacher_loss * distillation_loss(maps[-1], self.teacher, images)
         self.optimizer.zero_grad()
         fabric.backward(loss)
         value = loss.item()

@@ -49,6 +49,8 @@ class Augmentation(Settings):
     aspect: Share = 0.0
     warp: Share = 0.0
     colour: Share = 0.0
+    fold: Share = 0.0
+    paste: Share = 0.0
 
 
 class Sampling(Settings):
@@ -59,6 +61,7 @@ class Sampling(Settings):
 
 class Validation(Settings):
     share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    whole: tuple[str, ...] = ()
     times: PositiveInt = 10
     keep: Literal["last", "best"] = "last"
 
@@ -77,6 +80,9 @@ class Recipe(Settings):
     minutes: PositiveFloat | None = None
     loss: Literal["bce_iou", "weighted_bce_dice", "weighted_bce_iou"] = "bce_iou"
     presence_loss: NonNegativeFloat = 0.0
+    teacher: str | None = None
+    teacher_loss: PositiveFloat = 2.0
+    min_score: Share | None = None
     precision: Literal["auto", "bf16", "float32"] = "auto"
     seed: NonNegativeInt = 0
     terms: str = "The terms of its training data apply."

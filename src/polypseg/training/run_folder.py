@@ -7,6 +7,7 @@ from typing import Any
 
 from polypseg.errors import UsageError
 from polypseg.files import visible_entries, write_whole
+from polypseg.training.recipe import Recipe, validated
 
 RUN_VERSION = 1
 
@@ -50,13 +51,11 @@ class RunFolder:
         stored = json.loads(self.settings.read_bytes())
         if stored["format"] > RUN_VERSION:
             raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
+        # Parsing gives the keys that an earlier release lacked their defaults.
+        recipe = validated(Recipe, stored["recipe"], self.settings).model_dump(mode="json")
         changed = [key for key, value in settings.items() if key != "recipe" and stored.get(key) != value]
         # The time budget may change: more time is a common reason to resume.
-        changed += [
-            key
-            for key, value in settings.get("recipe", {}).items()
-            if key != "minutes" and stored["recipe"].get(key, value) != value
-        ]
+        changed += [key for key, value in settings["recipe"].items() if key != "minutes" and recipe[key] != value]
         if changed:
             raise UsageError(
                 f"{self.path} was started with different {', '.join(changed).replace('_', ' ')}. "

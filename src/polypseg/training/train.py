@@ -22,6 +22,7 @@ from polypseg.networks.backbones import RANDOM
 from polypseg.networks.loading import load_model
 from polypseg.networks.model import Model
 from polypseg.networks.registry import build
+from polypseg.training.calibration import calibrated
 from polypseg.training.export import export
 from polypseg.training.frames import FrameStore
 from polypseg.training.hardware import start_fabric
@@ -29,7 +30,7 @@ from polypseg.training.loop import Trainer, TrainingData, kept_row
 from polypseg.training.recipe import Recipe
 from polypseg.training.run_folder import RunFolder
 from polypseg.training.sampling import frame_weights
-from polypseg.training.storage import HistoryRow, RunState
+from polypseg.training.storage import HistoryRow, RunState, save_weights
 
 # Frames are cached a little larger than the input, so that zooming in finds real detail.
 _CACHE_SCALE = 1.25
@@ -63,9 +64,11 @@ def train(
     if not samples:
         raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
+    teacher = load_model(recipe.teacher) if recipe.teacher else None
     settings = {
         "recipe": recipe.model_dump(mode="json"),
         "starting_model": _weights_digest(start) if start else None,
+        "teacher_model": _weights_digest(teacher) if teacher else None,
         "frames": [sample.key for sample in samples],
     }
     run.require_same(settings)
@@ -106,12 +109,17 @@ def train(
             progress.update(task, completed=state.progress, description=f"Training: {note}")
 
         progress.reset(task, total=1, description="Training")
-        model = Model(network, _info(recipe, Counter(samples[index].dataset for index in data.indices), start))
-        history = Trainer(fabric, model, recipe, data, run).fit(show, checkpoint_seconds, bool(start)).history
-    if not fabric.is_global_zero:
-        return None
-    if not run.onnx.exists():
-        export(load_model(run.weights), run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
+        counts = Counter(samples[index].dataset for index in data.indices)
+        model = Model(network, _info(recipe, counts, start, teacher))
+        history = Trainer(fabric, model, recipe, data, run, teacher).fit(show, checkpoint_seconds, bool(start)).history
+        if not fabric.is_global_zero:
+            return None
+        if not run.onnx.exists():
+            progress.reset(task, total=None, description="Calibrating and exporting")
+            kept = load_model(run.weights).to(fabric.device)
+            kept.info = calibrated(fabric, kept, data.validation, recipe.batch // fabric.world_size)
+            save_weights(run.weights, kept.network, kept.info)
+            export(kept, run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
     return Trained(history, kept_row(history, recipe.validation.keep))
 
 
@@ -122,7 +130,7 @@ def _prepare(
     out.mkdir(parents=True, exist_ok=True)
     size, crop = round(recipe.size * _CACHE_SCALE), recipe.crop_to_view
     frames = stack.enter_context(closing(FrameStore(samples, size, crop, out, advance)))
-    chosen = choose_validation(samples, frames.fingerprints, recipe.validation.share)
+    chosen = choose_validation(samples, frames.fingerprints, recipe.validation.share, recipe.validation.whole)
     held = [samples[index] for index in sorted(chosen)]
     validation = stack.enter_context(closing(FrameStore(held, recipe.size, crop, out)))
     indices = [index for index in range(len(samples)) if index not in chosen]
@@ -130,14 +138,15 @@ def _prepare(
     return TrainingData(frames, indices, weights, validation), held
 
 
-def _info(recipe: Recipe, counts: Counter[str], start: Model | None) -> ModelInfo:
-    """A fine-tuned model inherits its start's training data and terms."""
-    if not start:
-        network = recipe.network.model_dump(mode="json")
-        return ModelInfo(network, recipe.size, recipe.crop_to_view, dict(counts), recipe.terms)
-    terms = start.info.terms if recipe.terms in start.info.terms else f"{start.info.terms} {recipe.terms}"
-    data = dict(Counter(start.info.training_data) | counts)  # a dataset seen again counts once
-    return replace(start.info, training_data=data, terms=terms, crop_to_view=recipe.crop_to_view)
+def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Model | None) -> ModelInfo:
+    """A model inherits the training data and terms of its start and its teacher."""
+    terms = recipe.terms
+    for parent in filter(None, (teacher, start)):
+        terms = parent.info.terms if terms in parent.info.terms else f"{parent.info.terms} {terms}"
+        counts = Counter(parent.info.training_data) | counts  # a dataset seen again counts once
+    info = start.info if start else ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, True, {}, "")
+    min_score = info.min_score if recipe.min_score is None else recipe.min_score
+    return replace(info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms, min_score=min_score)
 
 
 def _weights_digest(model: Model) -> str:

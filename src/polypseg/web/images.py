@@ -58,10 +58,11 @@ def image_routes(settings: Settings, models: Models, pool: Executor) -> APIRoute
         request: Request,
         model: str | None = None,
         threshold: float | None = None,
+        min_score: float | None = None,
         output: Literal["json", "mask", "overlay", "view"] = "json",
     ) -> Response:
         """Outline one image. `mask` is a PNG and `overlay` a JPEG; `view` adds pictures to the JSON, for the page."""
-        segmenter = models.get(model, threshold)
+        segmenter = models.get(model, threshold, min_score)
         return await answer(request, settings.image_bytes, 1, lambda files: _one(segmenter, files[0], output))
 
     @router.post("/batch", openapi_extra=UPLOAD_BODY)
@@ -69,10 +70,11 @@ def image_routes(settings: Settings, models: Models, pool: Executor) -> APIRoute
         request: Request,
         model: str | None = None,
         threshold: float | None = None,
+        min_score: float | None = None,
         output: Literal["coco", "masks"] = "coco",
     ) -> Response:
         """Outline several images, into one COCO file or a ZIP of masks."""
-        segmenter = models.get(model, threshold)
+        segmenter = models.get(model, threshold, min_score)
 
         def work(files: list[UploadFile]) -> Response:
             if any((file.size or 0) > settings.image_bytes for file in files):
@@ -101,8 +103,14 @@ def _one(segmenter: Segmenter, file: UploadFile, output: str) -> Response:
         return Response(encode_jpeg(result.overlay()), media_type="image/jpeg")
     fields = {"source": display_name(file), **result.to_dict()}
     if output == "view":
+        fields["min_score"] = result.rule.min_score
         fields["image"] = data_url(encode_jpeg(shrink(result.image, _VIEW_SIDE), 92))
-        for name, values in (("probability", result.probability), ("uncertainty", result.uncertainty)):
+        layers = {
+            "mask": result.mask.view(np.uint8),
+            "probability": result.probability,
+            "uncertainty": result.uncertainty,
+        }
+        for name, values in layers.items():
             fields[name] = data_url(encode_png(shrink(cv2.convertScaleAbs(values, alpha=255), _VIEW_SIDE)), "image/png")
     return JSONResponse(fields)
 

@@ -26,8 +26,8 @@ class Models:
     def names(self) -> list[str]:
         return list(self._segmenters)
 
-    def get(self, name: str | None, threshold: float | None) -> Segmenter:
+    def get(self, name: str | None, threshold: float | None, min_score: float | None) -> Segmenter:
         segmenter = self._segmenters.get(name or self.names[0])
         if segmenter is None:
             raise UsageError(f"This server's models are {', '.join(self.names)}.")
-        return segmenter if threshold is None else segmenter.at_threshold(threshold)
+        return segmenter.with_settings(threshold=threshold, min_score=min_score)

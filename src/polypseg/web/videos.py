@@ -37,9 +37,11 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
         return job
 
     @router.post("", status_code=202, openapi_extra=UPLOAD_BODY)
-    async def create_job(request: Request, model: str | None = None, threshold: float | None = None) -> JobOut:
+    async def create_job(
+        request: Request, model: str | None = None, threshold: float | None = None, min_score: float | None = None
+    ) -> JobOut:
         """Start on a video or DICOM clip."""
-        segmenter = models.get(model, threshold)
+        segmenter = models.get(model, threshold, min_score)
         with slots.take(jobs.unfinished()):
             async with uploaded(request, settings.video_bytes) as (file,):
                 job = await asyncio.to_thread(jobs.submit, file.file, display_name(file), segmenter)

@@ -7,10 +7,19 @@ import { loadLayers, paint } from "./paint.js";
 let entries = [];
 let current = null;
 let layers = null;
+// Empty until the user moves its slider, so that each model starts at its own.
+let minScore = {};
 
-const settings = (entry) => ({ model: entry.model, threshold: $("threshold").value });
+const settings = (entry) => ({ model: entry.model, threshold: $("threshold").value, ...minScore });
+const isStale = (entry) => JSON.stringify(entry.query) !== JSON.stringify(settings(entry));
 const stem = (file) => file.name.replace(/\.[^.]*$/, "");
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ? 2 : 1)}%`;
+
+async function segment(entry, signal) {
+  const query = settings(entry);
+  const reply = await upload("/api/segment", [entry.file], { ...query, output: "view" }, signal);
+  return { query, result: await reply.json() };
+}
 
 // Only the server can tell a DICOM clip from a still. A lone file that it turns away as one is returned.
 export async function showImages(files, model, signal) {
@@ -23,9 +32,7 @@ export async function showImages(files, model, signal) {
     showProgress(`Outlining ${index + 1} of ${files.length}`, index / files.length);
     const entry = { file, model };
     try {
-      const query = { ...settings(entry), output: "view" };
-      entry.result = await (await upload("/api/segment", [file], query, signal)).json();
-      entry.listedAt = query.threshold;
+      Object.assign(entry, await segment(entry, signal));
     } catch (error) {
       if (signal.aborted) return;
       if (files.length === 1 && (error.status === 415 || (error.status === 413 && !file.type.startsWith("image/")))) return file;
@@ -40,43 +47,37 @@ export async function showImages(files, model, signal) {
   }
 }
 
+// What is shown comes from the server, so that it is exactly what a download would hold.
 async function select(entry) {
   current = entry;
-  const loaded = await loadLayers(entry.result);
-  if (current !== entry) return;
+  if (isStale(entry)) {
+    const fresh = await segment(entry).catch(complain);
+    if (!fresh || isStale({ ...entry, ...fresh })) return;
+    Object.assign(entry, fresh);
+  }
+  const { result } = entry;
+  const loaded = await loadLayers(result);
+  if (current !== entry || entry.result !== result) return;
   layers = loaded;
   for (const each of entries) each.button.ariaPressed = each === entry;
   $("image-name").textContent = entry.file.name;
+  $("min-score").value = minScore.min_score ?? result.min_score;
   $("images").hidden = false;
   repaint();
-  await listPolyps();
+  $("verdict").textContent = `${counted(result.polyps.length, "polyp")} outlined`;
+  const line = ({ score, area }) => `Score ${score.toFixed(2)}, ${percent(area / result.width / result.height)} of the frame`;
+  $("polyps").replaceChildren(...result.polyps.map((polyp) => element("li", {}, line(polyp))));
 }
 
 function repaint() {
-  const threshold = $("threshold").valueAsNumber;
   const view = $("views").querySelector(":checked").value;
-  $("threshold-value").value = threshold.toFixed(2);
+  for (const id of ["threshold", "min-score"]) $(`${id}-value`).value = $(id).valueAsNumber.toFixed(2);
   if (!layers) return;
-  const share = paint($("canvas"), layers, view, threshold);
+  const preview = current.query.threshold !== $("threshold").value && $("threshold").valueAsNumber;
+  const share = paint($("canvas"), layers, view, preview);
   $("canvas").ariaLabel = `The ${view} view of ${current.file.name}`;
   $("cover").textContent =
     view === "uncertainty" ? "Blue marks where the model is unsure." : `${percent(share)} of the frame is outlined.`;
-}
-
-// The list comes from the server, so that it is exactly what a download would hold.
-async function listPolyps() {
-  const entry = current;
-  const query = settings(entry);
-  if (entry.listedAt !== query.threshold) {
-    const answer = await upload("/api/segment", [entry.file], query).then((reply) => reply.json(), complain);
-    if (!answer || entry !== current || query.threshold !== $("threshold").value) return;
-    entry.result.polyps = answer.polyps;
-    entry.listedAt = query.threshold;
-  }
-  const { polyps, width, height } = entry.result;
-  $("verdict").textContent = `${counted(polyps.length, "polyp")} outlined`;
-  const line = ({ score, area }) => `Score ${score.toFixed(2)}, ${percent(area / width / height)} of the frame`;
-  $("polyps").replaceChildren(...polyps.map((polyp) => element("li", {}, line(polyp))));
 }
 
 function download(path, files, output, name) {
@@ -93,10 +94,11 @@ function download(path, files, output, name) {
 const allFiles = () => entries.map((entry) => entry.file);
 let settling;
 $("views").onchange = repaint;
-$("threshold").oninput = () => {
+$("threshold").oninput = $("min-score").oninput = ({ target }) => {
+  if (target === $("min-score")) minScore = { min_score: target.value };
   repaint();
   clearTimeout(settling);
-  settling = setTimeout(() => current && listPolyps(), 200);
+  settling = setTimeout(() => current && select(current), 200);
 };
 $("get-mask").onclick = () => download("/api/segment", [current.file], "mask", `${stem(current.file)}_mask.png`);
 $("get-overlay").onclick = () => download("/api/segment", [current.file], "overlay", `${stem(current.file)}_overlay.jpg`);

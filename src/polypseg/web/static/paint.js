@@ -1,4 +1,4 @@
-// Painting a view from the probability map, so that the slider needs no server.
+// Painting a view of one result.
 
 const OUTLINE = [40, 255, 200];
 const DOUBT = [70, 130, 255];
@@ -12,23 +12,23 @@ async function pixels(url) {
 }
 
 export async function loadLayers(result) {
-  const [image, probability, uncertainty] = await Promise.all(
-    [result.image, result.probability, result.uncertainty].map(pixels),
+  const [image, mask, probability, uncertainty] = await Promise.all(
+    [result.image, result.mask, result.probability, result.uncertainty].map(pixels),
   );
-  return { image, probability: probability.data, uncertainty: uncertainty.data };
+  return { image, mask: mask.data, probability: probability.data, uncertainty: uncertainty.data };
 }
 
-// Returns the share of the frame that is above the threshold.
-export function paint(canvas, { image, probability, uncertainty }, view, threshold) {
+// Returns the share of the frame that is outlined. A `preview` threshold cuts the probability in place of the mask.
+export function paint(canvas, { image, mask, probability, uncertainty }, view, preview) {
   const { width, height } = image;
   const out = new Uint8ClampedArray(image.data);
-  const cut = threshold * 255;
+  const [levels, cut] = preview ? [probability, preview * 255] : [mask, 127];
   const reach = Math.max(1, Math.round(width / 400));
-  const inside = (x, y) => x >= 0 && y >= 0 && x < width && y < height && probability[4 * (y * width + x)] > cut;
+  const inside = (x, y) => x >= 0 && y >= 0 && x < width && y < height && levels[4 * (y * width + x)] > cut;
   let covered = 0;
   for (let y = 0, at = 0; y < height; y++) {
     for (let x = 0; x < width; x++, at += 4) {
-      const on = probability[at] > cut;
+      const on = levels[at] > cut;
       covered += on;
       if (view === "mask") {
         out[at] = out[at + 1] = out[at + 2] = on ? 255 : 0;
