@@ -39,12 +39,12 @@ def test_the_naf_block_has_no_activation_and_is_residual():
 
 @pytest.mark.parametrize(("axis", "line"), [("height", (slice(None), 3)), ("width", (1, slice(None)))])
 def test_each_axial_unit_attends_along_its_own_axis(axis, line):
-    unit, x = getattr(parts.SimpleParallelAxialChannelAttention(8), axis), torch.randn(1, 8, 5, 7)
+    unit, x = getattr(parts.SimpleParallelAxialChannelAttention(8), axis), torch.randn(1, 5, 7, 8)
     nudged = x.clone()
-    nudged[..., 1, 3] += 1
+    nudged[0, 1, 3] += 1
     expected = torch.zeros(5, 7, dtype=torch.bool)
     expected[line] = True
-    assert torch.equal((unit(nudged) - unit(x)).abs().sum((0, 1)) > 1e-6, expected)
+    assert torch.equal((unit(nudged) - unit(x)).abs().sum((0, 3)) > 1e-6, expected)
 
 
 def test_uca_is_equations_5_to_11():

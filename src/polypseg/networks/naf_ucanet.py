@@ -13,6 +13,7 @@ import torch
 from pydantic import Field, PositiveInt
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
+from torch.nn import functional
 
 from polypseg.networks.backbones import three_stages
 from polypseg.networks.base import Network, NetworkSettings
@@ -87,11 +88,12 @@ class AxialAttention(nn.Module):
         self.project = nn.Conv2d(channels, sum(self.sizes), 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Lines of pixels: (N, lines, pixels in a line, channels).
-        there, back = ((0, 3, 2, 1), (0, 3, 2, 1)) if self.axis == "height" else ((0, 2, 3, 1), (0, 3, 1, 2))
-        query, key, value = self.project(x).permute(there).split(self.sizes, dim=-1)
-        weights = (query * self.sizes[0] ** -0.5 @ key.transpose(-1, -2)).softmax(dim=-1)
-        return (weights @ value).permute(back)
+        """(N, H, W, C) in and out: with the channels last, turning columns into rows is a cheap copy."""
+        projected = functional.linear(x, self.project.weight.flatten(1), self.project.bias)
+        lines = projected.transpose(1, 2) if self.axis == "height" else projected
+        query, key, value = lines.split(self.sizes, dim=-1)
+        mixed = (query * self.sizes[0] ** -0.5 @ key.transpose(-1, -2)).softmax(dim=-1) @ value
+        return mixed.transpose(1, 2) if self.axis == "height" else mixed
 
 
 class SimpleParallelAxialChannelAttention(nn.Module):
@@ -104,7 +106,10 @@ class SimpleParallelAxialChannelAttention(nn.Module):
         self.channel = SimplifiedChannelAttention(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.channel(x + self.height(x) + self.width(x))
+        last = x.permute(0, 2, 3, 1)
+        # Reshaping keeps ONNX Runtime from merging the two transposes into one that is ten times slower.
+        attended = (self.height(last) + self.width(last)).flatten(1, 2)
+        return self.channel(x + as_map(attended, x))
 
 
 def _spaca(settings: NafUcaNetSettings) -> nn.Module:

@@ -10,6 +10,8 @@ from polypseg.networks.loading import HALF, QUANTIZED, SCALE
 
 _LARGE_MATRIX = 100_000
 _LARGE_TENSOR = 256
+# Up to here, AVX2's fastest 8-bit product cannot overflow, so ONNX Runtime uses it.
+_LARGEST_WEIGHT = 64
 
 
 def compact(model: onnx.ModelProto) -> None:
@@ -45,7 +47,7 @@ def compact(model: onnx.ModelProto) -> None:
 
 def _quantize(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers and one scale per output column."""
-    scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / np.float32(127)
+    scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / np.float32(_LARGEST_WEIGHT)
     return np.rint(matrix / scale).astype(np.int8), scale
 
 
