@@ -46,9 +46,9 @@ def test_a_run_resumes(cli, tmp_path):
     record = json.loads((tmp_path / "run/run.json").read_text())
     recipe = record["recipe"]
     del record["teacher_model"], recipe["teacher"], recipe["teacher_loss"], recipe["min_score"]
-    del recipe["augmentation"]["fold"], recipe["augmentation"]["paste"], recipe["validation"]["whole"]
+    del recipe["validation"]["whole"]
     (tmp_path / "run/run.json").write_text(json.dumps(record))
     (tmp_path / "run/model.onnx").unlink()
-    assert "different augmentation" in cli(*words, "--resume", "--set", "augmentation.fold=0.5", status=2).err
+    assert "different validation" in cli(*words, "--resume", "--set", "validation.whole=['data']", status=2).err
     cli(*words, "--resume")
     assert (tmp_path / "run/model.onnx").exists()

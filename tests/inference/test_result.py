@@ -38,8 +38,8 @@ def test_the_minimum_score_drops_whole_regions_and_moves_no_outline():
     logits = np.full((20, 20), -5, np.float32)
     logits[2:6, 2:6], logits[10:20, 10:20] = 1, 4
     image, view = np.zeros((20, 20, 3), np.uint8), Box(0, 0, 20, 20)
-    every, sure = (Result(image, view, logits, Rule(0.5, least, (0.0, 1.0, 1.0))) for least in (0, 0.5))
-    odds = np.exp(4) * 100 / 400, np.exp(1) * 16 / 400
+    every, sure = (Result(image, view, logits, Rule(0.5, least, (-1.5, 0.5))) for least in (0, 0.5))
+    odds = np.exp(0.5), np.exp(-1)
     assert [polyp.score for polyp in every.polyps] == pytest.approx([each / (1 + each) for each in odds])
     assert sure.polyps == every.polyps[:1] and np.array_equal(sure.mask, logits == 4)
 

@@ -12,19 +12,18 @@ from polypseg.training.hardware import start_fabric
 
 def test_the_fit_recovers_known_odds():
     random = np.random.default_rng(0)
-    evidence = np.stack([np.ones(20_000), random.uniform(0, 9, 20_000), random.uniform(-7, -1, 20_000)], axis=1)
-    right = random.random(20_000) < sigmoid(evidence @ [-1, 0.8, 0.5])
-    assert fit(evidence, right) == pytest.approx([-1, 0.8, 0.5], abs=0.1)
+    peaks = random.uniform(0, 9, 20_000)
+    assert fit(peaks, random.random(20_000) < sigmoid(0.8 * peaks - 2)) == pytest.approx([-2, 0.8], abs=0.1)
 
 
 def test_classes_that_do_not_overlap_give_finite_weights():
-    evidence = np.array([[1, peak, -3.0] for peak in range(20)])
-    weights = fit(evidence, evidence[:, 1] >= 10)
-    assert np.abs(weights).max() < 50 and np.array_equal(evidence @ weights > 0, evidence[:, 1] >= 10)
+    peaks = np.arange(20.0)
+    offset, slope = fit(peaks, peaks >= 10)
+    assert 0 < slope < 5 and np.array_equal(offset + slope * peaks > 0, peaks >= 10)
 
 
 class RedAsLogit:
-    info = ModelInfo({}, 32, False, {}, "", calibration=(9.0, 0.0, 0.0))
+    info = ModelInfo({}, 32, False, {}, "", calibration=(9.0, 0.0))
 
     def __call__(self, frames):
         return frames[:, None, ..., 0] / 25 - 2
@@ -41,9 +40,8 @@ def held_out(right):
 
 def test_scores_become_the_share_of_such_outlines_that_were_right():
     frames = held_out([True] * 18 + [False] * 2 + [True] * 6 + [False] * 14)
-    weights = calibrated(start_fabric("cpu", "float32"), RedAsLogit(), frames, 8).calibration
-    evidence = np.array([[1, peak, np.log(64 / 1024)] for peak in (6, 2)])
-    assert sigmoid(evidence @ weights) == pytest.approx([0.9, 0.3], abs=0.01)
+    offset, slope = calibrated(start_fabric("cpu", "float32"), RedAsLogit(), frames, 8).calibration
+    assert sigmoid(offset + slope * np.array([6, 2])) == pytest.approx([0.9, 0.3], abs=0.01)
 
 
 def test_too_few_polyp_free_frames_leave_the_calibration_as_it_was():

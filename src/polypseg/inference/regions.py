@@ -14,13 +14,13 @@ SPECK_SHARE = 0.0005
 
 
 class Region(NamedTuple):
-    """`inside` (0 or 1) covers `box`. `evidence` is 1, the peak logit and the log of the share of the view."""
+    """`inside` (0 or 1) covers `box`. `peak` is its highest logit."""
 
     box: Box
     inside: np.ndarray
     contour: np.ndarray
     area: int
-    evidence: tuple[float, ...]
+    peak: float
     score: float
 
 
@@ -45,16 +45,16 @@ def find_regions(logits: np.ndarray, view: Box, rule: Rule) -> list[Region]:
         inside = np.zeros((height, width), np.uint8)
         cv2.drawContours(inside, contours, index, (1,), cv2.FILLED, cv2.LINE_8, hierarchy, 1, (-x, -y))
         area = cv2.countNonZero(inside)
-        share = area / (view.width * view.height)
-        if share < SPECK_SHARE:
+        if area < SPECK_SHARE * view.width * view.height:
             continue
         window = part[y - top : y - top + height, x - left : x - left + width]
-        evidence = 1.0, cv2.minMaxLoc(window, inside)[1], math.log(share)
+        peak = cv2.minMaxLoc(window, inside)[1]
         if rule.calibration:
-            score = float(sigmoid(np.array([np.dot(rule.calibration, evidence)]))[0])
+            offset, slope = rule.calibration
+            score = sigmoid(np.array([offset + slope * peak])).item()
         else:
             score = cv2.mean(sigmoid(window), inside)[0]
-        regions.append(Region(Box(x, y, x + width, y + height), inside, contour, area, evidence, score))
+        regions.append(Region(Box(x, y, x + width, y + height), inside, contour, area, peak, score))
     return sorted(regions, key=lambda region: -region.score)
 
 

@@ -10,7 +10,10 @@ from polypseg.model_info import ModelInfo
 
 @dataclass(frozen=True)
 class Rule:
-    """`calibration` weighs a region's evidence into log-odds. Without it, the score is the mean probability."""
+    """`calibration` is the offset and slope from a region's peak logit to its log-odds of being a polyp.
+
+    Without one, a region's score is its mean probability.
+    """
 
     threshold: float = 0.5
     min_score: float = 0.0

@@ -6,19 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from polypseg.training.mixing import fold, paste
 from polypseg.training.recipe import Augmentation
 
 
 def augment(records: Tensor, size: int, settings: Augmentation) -> tuple[Tensor, Tensor]:
     """From (N, S, S, 4) uint8 records to (N, 3, size, size) images and (N, 1, size, size) masks, both 0 to 1."""
     planes = records.permute(0, 3, 1, 2).float()
-    grid = _grid(planes, size, settings)
-    if settings.fold:
-        grid = fold(grid, planes[:, 3:], settings.fold)
-    moved = functional.grid_sample(planes, grid, align_corners=False).div_(255)
-    if settings.paste:
-        moved = paste(moved, settings.paste)
+    moved = functional.grid_sample(planes, _grid(planes, size, settings), align_corners=False).div_(255)
     images, masks = moved[:, :3], moved[:, 3:]
     if settings.colour:
         images = _degrade(_recolour(images, settings.colour), settings.colour)

@@ -25,7 +25,7 @@ def calibrated(fabric: Fabric, model: Model, frames: FrameStore, batch: int) -> 
         return model.info
     # Wrong outlines are rare, so a small set is seen at each quarter turn.
     judged = [
-        (region.evidence, on_polyp(region, truth))
+        (region.peak, on_polyp(region, truth))
         for turns in range(min(4, 1 + _ENOUGH_FRAMES // count))
         for result, truth in predictions(fabric, model, frames, range(count), batch, turns)
         for region in result.regions
@@ -33,13 +33,13 @@ def calibrated(fabric: Fabric, model: Model, frames: FrameStore, batch: int) -> 
     right = np.array([each for _, each in judged], bool)
     if min(right.sum(), (~right).sum()) < _FEWEST:
         return model.info
-    return replace(model.info, calibration=fit(np.array([evidence for evidence, _ in judged]), right))
+    return replace(model.info, calibration=fit(np.array([peak for peak, _ in judged]), right))
 
 
-def fit(evidence: np.ndarray, right: np.ndarray) -> tuple[float, ...]:
+def fit(peaks: np.ndarray, right: np.ndarray) -> tuple[float, ...]:
     """Logistic regression by Newton's method. The ridge keeps it finite when the classes do not overlap."""
-    weights = np.zeros(evidence.shape[1])
-    ridge = np.diag([1e-6, *[_RIDGE] * (len(weights) - 1)])
+    evidence = np.stack([np.ones_like(peaks), peaks], axis=1)
+    weights, ridge = np.zeros(2), np.diag([1e-6, _RIDGE])
     for _ in range(30):
         chance = sigmoid(evidence @ weights)
         curvature = evidence.T * (chance * (1 - chance)) @ evidence + ridge

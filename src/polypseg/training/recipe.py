@@ -49,8 +49,6 @@ class Augmentation(Settings):
     aspect: Share = 0.0
     warp: Share = 0.0
     colour: Share = 0.0
-    fold: Share = 0.0
-    paste: Share = 0.0
 
 
 class Sampling(Settings):
