@@ -2,6 +2,8 @@
 
 import sys
 
+import torch
+
 from benchmarks.common import PROGRAM, frames, run, seconds, write_dataset
 from polypseg.inference.runtime import OnnxRuntime
 from polypseg.media.images import read_image
@@ -25,7 +27,8 @@ def measure(scratch):
     framed = frames((network.info.size,) * 2)[0]
     alone = seconds(lambda: sum(1 for _ in map_ahead(network, [framed] * COUNT)))
     decoding = seconds(lambda: sum(1 for _ in map_ahead(read_image, images.iterdir())))
-    whole, _ = run(*PROGRAM, "predict", images, "--model", "fast", "--no-overlay", "--out", scratch / "out")
+    options = "--model", "fast", "--no-overlay", "--device", "cpu"
+    whole, memory = run(*PROGRAM, "predict", images, *options, "--out", scratch / "out")
     yield (
         f"{COUNT} JPEGs, fast, decoding aside",
         COUNT / (whole - decoding),
@@ -33,3 +36,18 @@ def measure(scratch):
         COUNT / alone,
         "images/s",
     )
+
+    many = write_dataset(scratch / "many", 10 * COUNT, (640, 512)) / "images"
+    taken, most = run(*PROGRAM, "predict", many, *options, "--out", scratch / "many-out")
+    yield f"{10 * COUNT:,} JPEGs, fast, peak memory", most, f"{COUNT:,} JPEGs", memory, "MB"
+    yield (
+        f"{10 * COUNT:,} JPEGs, fast, decoding aside",
+        10 * COUNT / (taken - 10 * decoding),
+        "the network alone",
+        COUNT / alone,
+        "images/s",
+    )
+
+    if torch.cuda.is_available():
+        taken, _ = run(*PROGRAM, "predict", many, "--no-overlay", "--device", "cuda", "--out", scratch / "gpu")
+        yield f"{10 * COUNT:,} JPEGs, accurate, GPU", 10 * COUNT / taken, "decoding alone", COUNT / decoding, "images/s"
