@@ -4,12 +4,13 @@ import json
 
 import onnx
 import pytest
-from builders import TINY_RECIPE, blob_dataset, save
+from builders import blob_dataset, save
 
 from polypseg import Segmenter
 from polypseg.model_info import locate_model
 from polypseg.networks.loading import load_model
 
+OLD_FAST = "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8"
 MODEL_KEYS = ("network", "size", "crop_to_view", "training_data", "terms", "mean", "std", "threshold")
 
 
@@ -38,17 +39,15 @@ def test_a_folder_of_results_is_continued(cli, tmp_path, old_model, frame):
     assert "minimum score 0" in cli(*words, "--min-score", "0.5", status=2).err
 
 
-def test_a_run_resumes(cli, tmp_path):
+def test_a_run_from_the_shipped_weights_resumes_with_its_own_model(cli, tmp_path, old_model):
     blob_dataset(tmp_path / "data")
-    (tmp_path / "tiny.toml").write_text(TINY_RECIPE)
-    words = ("train", "tiny.toml", "--data", "data", "--out", "run")
-    cli(*words)
+    words = ("train", "finetune", "--data", "data", "--out", "run", "--set", "epochs=0.2", "--set", "batch=2")
+    cli(*words, "--from", old_model)
     record = json.loads((tmp_path / "run/run.json").read_text())
     recipe = record["recipe"]
-    del record["teacher_model"], recipe["teacher"], recipe["teacher_loss"], recipe["min_score"]
-    del recipe["validation"]["whole"]
-    (tmp_path / "run/run.json").write_text(json.dumps(record))
+    del record["teacher_model"], recipe["teacher"], recipe["teacher_loss"], recipe["validation"]["whole"]
+    (tmp_path / "run/run.json").write_text(json.dumps(record | {"format": 1, "starting_model": OLD_FAST}))
     (tmp_path / "run/model.onnx").unlink()
-    assert "different validation" in cli(*words, "--resume", "--set", "validation.whole=['data']", status=2).err
-    cli(*words, "--resume")
-    assert (tmp_path / "run/model.onnx").exists()
+    assert "different starting model" in cli(*words, "--from", old_model, "--resume", status=2).err
+    cli(*words, "--from", "fast", "--resume")
+    assert Segmenter(tmp_path / "run").info.calibration is None

@@ -74,7 +74,8 @@ def test_a_run_learns_and_ends_with_a_model_for_predict(cli, tmp_path):
     assert sum(segment.info.training_data.values()) + len(record["validation"]) == 18
     assert "Validation Dice" in (tmp_path / "run/curves.html").read_text()
     cli("predict", "data/images", "--model", "run")
-    cli("export", "run", "--out", "small.onnx", "--compact", "--images", "data/images")
+    cli("export", "run", "--out", "small.onnx", "--compact", "--images", "data/images", "--min-score", "0.25")
+    assert Segmenter(tmp_path / "small.onnx").rule.min_score == 0.25
     assert dice(Segmenter(tmp_path / "small.onnx")(image).mask, segment(image).mask) > 0.99
 
 
@@ -82,12 +83,11 @@ def test_a_student_learns_what_only_its_teacher_knows(cli, tmp_path):
     cli(*TRAIN, "--out", "teacher", "--set", "epochs=20", "--set", "terms=Ask first.")
     for path in blob_dataset(tmp_path / "unlabelled").glob("masks/*"):
         save(path, blob(0)[1] & False)
-    taught = ("--set", "teacher=teacher", "--set", "teacher_loss=100", "--set", "min_score=0.25")
+    taught = ("--set", "teacher=teacher", "--set", "teacher_loss=100")
     cli(*TRAIN[:3], "unlabelled", "--out", "student", "--set", "epochs=20", *taught)
     student, (image, truth) = Segmenter(tmp_path / "student"), blob(99)
     assert dice(student(image).mask, truth) > 0.7
     assert set(student.info.training_data) == {"data", "unlabelled"} and "Ask first." in student.info.terms
-    assert student.rule.min_score == 0.25
 
 
 def test_a_run_killed_during_a_save_resumes_to_the_same_weights(cli, tmp_path):

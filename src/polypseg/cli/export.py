@@ -1,5 +1,6 @@
 """`polypseg export`."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +20,7 @@ def export(
     compact: Annotated[
         bool, typer.Option(help="Store large matrices in 8 bits and the rest in 16, as the shipped models do.")
     ] = False,
+    min_score: Annotated[float | None, typer.Option(help="Store this as the model's default minimum score.")] = None,
     images: Annotated[
         Path | None,
         typer.Option(exists=True, file_okay=False, help="Frames for the parity check. Default: generated ones."),
@@ -27,6 +29,7 @@ def export(
     """Write a model as one ONNX file, after checking that it gives the same masks."""
     require_extra("train")
     from polypseg.files import walk
+    from polypseg.inference.rule import Rule
     from polypseg.media.kinds import is_picture
     from polypseg.networks.loading import load_model
     from polypseg.training.export import export as write
@@ -36,5 +39,7 @@ def export(
     frames = list(islice(walk(images, is_picture), _MOST_FRAMES)) if images else []
     if images and not frames:
         raise UsageError(f"{images} holds no images.")
-    difference = write(load_model(model), out, frames, compacted=compact)
+    loaded = load_model(model)
+    loaded.info = replace(loaded.info, min_score=Rule.of(loaded.info).changed(None, min_score).min_score)
+    difference = write(loaded, out, frames, compacted=compact)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It differs from PyTorch by {difference:.4%}.")

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from polypseg.errors import PolypsegError, UsageError
-from polypseg.model_info import METADATA_KEY, ModelInfo, ModelSource, locate_model
+from polypseg.model_info import METADATA_KEY, SHIPPED, ModelInfo, ModelSource, locate_model
 from polypseg.networks.model import Model
 from polypseg.networks.registry import build, parse_settings
 
@@ -27,7 +27,7 @@ def load_model(source: ModelSource) -> Model:
     network = build(parse_settings(info.network), info.size)
     # An ONNX graph leaves out what only training uses, such as side heads; those start afresh.
     network.load_state_dict(tensors, strict=path.suffix == ".safetensors")
-    return Model(network, info).eval()
+    return Model(network, info, str(source) if source in SHIPPED else None).eval()
 
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], str | None]:

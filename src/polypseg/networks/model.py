@@ -13,9 +13,9 @@ class Model(nn.Module):
     pixel_mean: Tensor
     pixel_std: Tensor
 
-    def __init__(self, network: Network, info: ModelInfo) -> None:
+    def __init__(self, network: Network, info: ModelInfo, shipped_as: str | None = None) -> None:
         super().__init__()
-        self.network, self.info = network, info
+        self.network, self.info, self.shipped_as = network, info, shipped_as
         self.register_buffer("pixel_mean", torch.tensor(info.mean).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("pixel_std", torch.tensor(info.std).view(1, 3, 1, 1), persistent=False)
 

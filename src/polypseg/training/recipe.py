@@ -80,7 +80,6 @@ class Recipe(Settings):
     presence_loss: NonNegativeFloat = 0.0
     teacher: str | None = None
     teacher_loss: PositiveFloat = 2.0
-    min_score: Share | None = None
     precision: Literal["auto", "bf16", "float32"] = "auto"
     seed: NonNegativeInt = 0
     terms: str = "The terms of its training data apply."

@@ -9,7 +9,12 @@ from polypseg.errors import UsageError
 from polypseg.files import visible_entries, write_whole
 from polypseg.training.recipe import Recipe, validated
 
-RUN_VERSION = 1
+RUN_VERSION = 2
+# Format 1 knew a shipped starting model by its weights, which a later release replaces.
+_FORMAT_1_STARTS = {
+    "8fdb5157be7946819ef6a31dc60fd8760a82aa8b6a8c0bc6364e9a9084a4332d": "accurate",
+    "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8": "fast",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class RunFolder:
         stored = json.loads(self.settings.read_bytes())
         if stored["format"] > RUN_VERSION:
             raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
+        stored["starting_model"] = _FORMAT_1_STARTS.get(stored["starting_model"], stored["starting_model"])
         # Parsing gives the keys that an earlier release lacked their defaults.
         recipe = validated(Recipe, stored["recipe"], self.settings).model_dump(mode="json")
         changed = [key for key, value in settings.items() if key != "recipe" and stored.get(key) != value]

@@ -67,8 +67,8 @@ def train(
     teacher = load_model(recipe.teacher) if recipe.teacher else None
     settings = {
         "recipe": recipe.model_dump(mode="json"),
-        "starting_model": _weights_digest(start) if start else None,
-        "teacher_model": _weights_digest(teacher) if teacher else None,
+        "starting_model": _identity(start) if start else None,
+        "teacher_model": _identity(teacher) if teacher else None,
         "frames": [sample.key for sample in samples],
     }
     run.require_same(settings)
@@ -110,7 +110,8 @@ def train(
 
         progress.reset(task, total=1, description="Training")
         counts = Counter(samples[index].dataset for index in data.indices)
-        model = Model(network, _info(recipe, counts, start, teacher))
+        resumed = run.checkpoint.exists() and run.weights.exists()
+        model = Model(network, load_model(run.weights).info if resumed else _info(recipe, counts, start, teacher))
         history = Trainer(fabric, model, recipe, data, run, teacher).fit(show, checkpoint_seconds, bool(start)).history
         if not fabric.is_global_zero:
             return None
@@ -145,11 +146,13 @@ def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Mo
         terms = parent.info.terms if terms in parent.info.terms else f"{parent.info.terms} {terms}"
         counts = Counter(parent.info.training_data) | counts  # a dataset seen again counts once
     info = start.info if start else ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, True, {}, "")
-    min_score = info.min_score if recipe.min_score is None else recipe.min_score
-    return replace(info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms, min_score=min_score)
+    return replace(info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms)
 
 
-def _weights_digest(model: Model) -> str:
+def _identity(model: Model) -> str:
+    """A shipped model goes by its name, so that a run can resume under a release with other weights."""
+    if model.shipped_as:
+        return model.shipped_as
     digest = hashlib.sha256()
     for weight in model.parameters():
         digest.update(weight.detach().numpy().tobytes())
