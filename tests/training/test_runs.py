@@ -151,6 +151,11 @@ def test_finetuning_starts_offline_from_the_shipped_weights(cli, tmp_path, monke
     assert tuned.info.training_data == shipped.info.training_data | {"data": 10}
     assert "Non-commercial" in tuned.info.terms
 
+    cli("export", "run", "--average-with", "fast", "--out", "mean.onnx")
+    trios = zip(*(each.parameters() for each in (load_model(tmp_path / "mean.onnx"), tuned, shipped)), strict=True)
+    assert all(torch.equal(mean, (first + second) / 2) for mean, first, second in trios)
+    assert "one network" in cli("export", "run", "--average-with", "accurate", "--out", "no.onnx", status=2).err
+
 
 def test_an_export_that_frames_differently_is_not_written(tmp_path, monkeypatch):
     monkeypatch.setattr(

@@ -20,6 +20,9 @@ def export(
     compact: Annotated[
         bool, typer.Option(help="Store large matrices in 8 bits and the rest in 16, as the shipped models do.")
     ] = False,
+    average_with: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Average the weights with those that the run started from.")
+    ] = None,
     min_score: Annotated[float | None, typer.Option(help="Store this as the model's default minimum score.")] = None,
     images: Annotated[
         Path | None,
@@ -32,6 +35,7 @@ def export(
     from polypseg.inference.rule import Rule
     from polypseg.media.kinds import is_picture
     from polypseg.networks.loading import load_model
+    from polypseg.training.averaging import average_into
     from polypseg.training.export import export as write
 
     if out.suffix != ".onnx":
@@ -40,6 +44,8 @@ def export(
     if images and not frames:
         raise UsageError(f"{images} holds no images.")
     loaded = load_model(model)
+    if average_with:
+        average_into(loaded, load_model(average_with))
     loaded.info = replace(loaded.info, min_score=Rule.of(loaded.info).changed(None, min_score).min_score)
     difference = write(loaded, out, frames, compacted=compact)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It differs from PyTorch by {difference:.4%}.")
