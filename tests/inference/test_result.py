@@ -45,10 +45,10 @@ def test_the_minimum_score_drops_whole_regions_and_moves_no_outline():
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_shipped_models_outline_synthetic_polyps_and_next_to_nothing_else(scenes, name):
+def test_shipped_models_outline_synthetic_polyps_and_nothing_else(scenes, name):
     segment = Segmenter(name)
     for image, truth in scenes:
-        assert dice(segment(image).mask, truth) > 0.85 if truth.any() else segment(image).mask.mean() < 0.002
+        assert dice(segment(image).mask, truth) > 0.85 if truth.any() else not segment(image).polyps
     assert "Non-commercial" in segment.info.terms
 
 
