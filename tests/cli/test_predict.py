@@ -78,11 +78,11 @@ def test_a_second_run_redoes_only_what_changed(cli, tmp_path, scenes):
     assert names(tmp_path / "out/masks") == ["b.png", "c.png", "d.png"]
 
 
-@pytest.mark.parametrize("other", [("--model", "accurate"), ("--threshold", "0.7")])
+@pytest.mark.parametrize("other", [("--model", "accurate"), ("--threshold", "0.7"), ("--min-score", "0.7")])
 def test_other_settings_are_never_mixed_in(cli, tmp_path, frame, other):
     save(tmp_path / "a.jpg", frame)
     cli("predict", "a.jpg", *FAST)
-    assert "another model or threshold" in cli("predict", "a.jpg", *FAST, *other, status=2).err
+    assert "another model or other settings" in cli("predict", "a.jpg", *FAST, *other, status=2).err
 
 
 @pytest.mark.parametrize("out", ["in", "in/results"])
@@ -119,9 +119,8 @@ def test_wrong_calls_exit_with_2_and_write_nothing(cli, tmp_path, words):
 def test_the_demo_says_that_its_frames_are_synthetic(cli, tmp_path):
     shown = cli("demo").out
     assert "synthetic" in shown and "predict YOUR_FOLDER" in shown
-    # `accurate` can put a faint, tiny outline on the clean frame, so only confident ones are counted.
     rows = read_lines(tmp_path / "polypseg-demo/results.jsonl")
-    assert [sum(polyp["score"] > 0.8 for polyp in row["polyps"]) for row in rows] == [1, 1, 2, 0]
+    assert [len(row["polyps"]) for row in rows] == [1, 1, 2, 0]
 
 
 def test_a_missing_extra_gets_its_install_command(cli, monkeypatch):
