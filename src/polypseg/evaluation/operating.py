@@ -8,7 +8,7 @@ import numpy as np
 from polypseg.evaluation.protocols import HIT_SHARE, detection
 from polypseg.inference.regions import Region
 
-_STEPS, _BINS = 50, 5
+_STEPS, _BINS = 100, 5
 
 
 def on_polyp(region: Region, truth: np.ndarray) -> bool:
