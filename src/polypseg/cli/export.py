@@ -18,7 +18,7 @@ def export(
     model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
     compact: Annotated[
-        bool, typer.Option(help="Store large matrices in 8 bits and the rest in 16, as the shipped models do.")
+        bool, typer.Option(help="Store large matrices in 7 bits and the rest in 16, as the shipped models do.")
     ] = False,
     average_with: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Average the weights with those that the run started from.")

@@ -35,12 +35,11 @@ def choose_validation(
 
 def _named(samples: Sequence[Sample], name: str) -> set[int]:
     """The frames of a dataset, or of a group, which may be named without its dataset."""
-    found = {
-        index
-        for index, sample in enumerate(samples)
-        if name.casefold()
-        in {each.casefold() for each in (sample.dataset, sample.group or "", Path(sample.group or "").name) if each}
-    }
+
+    def names(sample: Sample) -> list[str]:
+        return [sample.dataset, sample.group, Path(sample.group).name] if sample.group else [sample.dataset]
+
+    found = {index for index, sample in enumerate(samples) if name.casefold() in map(str.casefold, names(sample))}
     if not found:
         raise UsageError(f"validation.whole names {name!r}, which is neither a dataset nor a group of the data.")
     return found

@@ -20,7 +20,7 @@ def judge(regions: Sequence[Region], truth: np.ndarray) -> dict[str, Any]:
     """A row's fields. `critical_score` is the highest minimum at which the frame is a hit or a false alarm."""
     found, critical = np.zeros_like(truth), None
     for region in regions:
-        found[region.box.slices] |= region.inside.view(bool)
+        region.add_to(found)
         if detection(found, truth).get("hit", True):
             critical = region.score
             break

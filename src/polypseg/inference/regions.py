@@ -23,6 +23,10 @@ class Region(NamedTuple):
     peak: float
     score: float
 
+    def add_to(self, mask: np.ndarray) -> None:
+        """Set its pixels in a boolean mask of the whole frame."""
+        mask[self.box.slices] |= self.inside.view(bool)
+
 
 def find_regions(logits: np.ndarray, view: Box, rule: Rule) -> list[Region]:
     """Every region above the threshold, whatever its score, highest first.

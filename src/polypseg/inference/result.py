@@ -52,7 +52,7 @@ class Result:
         """(H, W) boolean: the pixels of the polyps."""
         mask = np.zeros((self.height, self.width), bool)
         for region in self._kept:
-            mask[region.box.slices] |= region.inside.view(bool)
+            region.add_to(mask)
         return mask
 
     @cached_property

@@ -145,8 +145,9 @@ def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Mo
     for parent in filter(None, (teacher, start)):
         terms = parent.info.terms if terms in parent.info.terms else f"{parent.info.terms} {terms}"
         counts = Counter(parent.info.training_data) | counts  # a dataset seen again counts once
-    info = start.info if start else ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, True, {}, "")
-    return replace(info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms)
+    if start:
+        return replace(start.info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms)
+    return ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, recipe.crop_to_view, dict(counts), terms)
 
 
 def _identity(model: Model) -> str:
