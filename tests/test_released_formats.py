@@ -1,53 +1,78 @@
-"""What version 0.1.0 stored. Its files are made from today's by taking out what has been added since."""
+"""What each release stored opens whole. tests/released/make.py had that release write the files."""
 
 import json
+import shutil
+from pathlib import Path
 
-import onnx
+import numpy as np
 import pytest
-from builders import blob_dataset, save
+import torch
+from builders import dice, read_lines
+from PIL import Image
+from released.make import PLACEHOLDER, TRAIN
 
 from polypseg import Segmenter
-from polypseg.model_info import locate_model
 from polypseg.networks.loading import load_model
 
-OLD_FAST = "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8"
-MODEL_KEYS = ("network", "size", "crop_to_view", "training_data", "terms", "mean", "std", "threshold")
+ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.zip"))
+FAST_OF_0_1_0 = "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8"
 
 
-@pytest.fixture
-def old_model(tmp_path):
-    model = onnx.load(locate_model("fast"))
-    (entry,) = model.metadata_props
-    entry.value = json.dumps({"format": 1} | {key: json.loads(entry.value)[key] for key in MODEL_KEYS})
-    onnx.save(model, tmp_path / "old.onnx")
-    return tmp_path / "old.onnx"
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem, autouse=True)
+def release(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    for path in (tmp_path / "results").rglob("*.json*"):
+        path.write_text(path.read_text().replace(PLACEHOLDER, tmp_path.as_posix()))
 
 
-def test_a_model_keeps_every_region_and_scores_it_by_mean_probability(old_model, frame):
-    result = Segmenter(old_model)(frame)
-    assert result.rule.min_score == 0 and load_model(old_model).info.calibration is None
-    assert result.polyps[0].score == pytest.approx(result.probability[result.mask].mean(), abs=1e-3)
+def stored(path):
+    return json.loads(path.read_text())
 
 
-def test_a_folder_of_results_is_continued(cli, tmp_path, old_model, frame):
-    words = ("predict", save(tmp_path / "a.png", frame), "--model", old_model, "--out", "out")
-    cli(*words)
-    record = json.loads((tmp_path / "out/polypseg.json").read_text())
-    del record["min_score"]
-    (tmp_path / "out/polypseg.json").write_text(json.dumps(record))
-    assert "1 done earlier" in cli(*words).err
-    assert "minimum score 0" in cli(*words, "--min-score", "0.5", status=2).err
+def test_a_model_gives_the_outline_and_score_that_it_gave(tmp_path):
+    result = Segmenter(tmp_path / "model.onnx")(tmp_path / "in/a.png")
+    (then,), (now,) = stored(tmp_path / "outline.json")["polyps"], result.polyps
+    assert list(now.box) == then["box"] and now.score == pytest.approx(then["score"], abs=1e-3)
+    assert dice(result.mask, np.asarray(Image.open(tmp_path / "results/masks/a.png")) > 0) > 0.995
 
 
-def test_a_run_from_the_shipped_weights_resumes_with_its_own_model(cli, tmp_path, old_model):
-    blob_dataset(tmp_path / "data")
-    words = ("train", "finetune", "--data", "data", "--out", "run", "--set", "epochs=0.2", "--set", "batch=2")
-    cli(*words, "--from", old_model)
-    record = json.loads((tmp_path / "run/run.json").read_text())
-    recipe = record["recipe"]
-    del record["teacher_model"], recipe["teacher"], recipe["teacher_loss"], recipe["validation"]["whole"]
-    (tmp_path / "run/run.json").write_text(json.dumps(record | {"format": 1, "starting_model": OLD_FAST}))
-    (tmp_path / "run/model.onnx").unlink()
-    assert "different starting model" in cli(*words, "--from", old_model, "--resume", status=2).err
-    cli(*words, "--from", "fast", "--resume")
-    assert Segmenter(tmp_path / "run").info.calibration is None
+def test_both_kinds_of_model_file_load_for_training(tmp_path):
+    first, second = (load_model(tmp_path / name) for name in ("model.onnx", "model.safetensors"))
+    assert all(torch.equal(a, b) for a, b in zip(first.parameters(), second.parameters(), strict=True))
+
+
+def test_an_interrupted_run_exports_and_resumes(cli, tmp_path):
+    before, held = stored(tmp_path / "run/history.json"), stored(tmp_path / "run/run.json")["validation"]
+    cli("export", "run/checkpoint.safetensors", "--out", "early.onnx")
+    cli(*TRAIN, "--out", "run", "--resume")
+    after = stored(tmp_path / "run/history.json")
+    assert before[0].items() <= after[0].items() and [row["step"] for row in after] == [23, 45]
+    assert after[-1]["dice"] > 0.85 and stored(tmp_path / "run/run.json")["validation"] == held
+
+
+def test_a_run_from_a_shipped_model_resumes_after_that_model_was_replaced(cli, tmp_path):
+    record = stored(tmp_path / "run/run.json")
+    start = FAST_OF_0_1_0 if record["format"] == 1 else "fast"
+    (tmp_path / "run/run.json").write_text(json.dumps(record | {"starting_model": start}))
+    words = ("train", "finetune", "--data", "data", "--out", "run", "--resume")
+    assert "different starting model" in cli(*words, "--from", "accurate", status=2).err
+    cli(*words, "--from", "fast")
+    assert Segmenter(tmp_path / "run").info.network["backbone"] == "test_efficientnet"
+
+
+def test_a_folder_of_results_is_continued(cli, tmp_path):
+    rows = read_lines(tmp_path / "results/results.jsonl")
+    shown = cli("predict", "in", "--model", "model.onnx", "--out", "results").err
+    assert "2 done earlier" in shown and "1 finding in 10 frames, done earlier" in shown
+    assert read_lines(tmp_path / "results/results.jsonl") == rows
+
+
+def test_scores_compare_with_todays(cli):
+    cli("evaluate", "data", "--model", "model.onnx", "--json", "now.json")
+    *_, now = cli("compare", "scores.json", "now.json", "--format", "csv").out.splitlines()
+    assert float(now.split(",")[3]) == pytest.approx(0, abs=1e-3)
+
+
+def test_a_check_still_holds_all_that_it_held(cli, tmp_path):
+    cli("check", "data", "--json", "now.json")
+    assert stored(tmp_path / "check.json").items() <= stored(tmp_path / "now.json").items()
