@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from polypseg.errors import UsageError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "polypseg"
 SHIPPED = ("accurate", "fast")
 
@@ -22,7 +22,9 @@ def locate_model(model: ModelSource, in_run: str = "model.onnx") -> Path:
     path = Path(model)
     if path.is_dir():
         if not (path / in_run).is_file():
-            raise UsageError(f"{model} has no {in_run}. If it is an unfinished run, finish it with --resume.")
+            raise UsageError(
+                f"{model} has no {in_run}. If it is an unfinished run, finish it with --resume, or `export` it."
+            )
         return path / in_run
     if not path.is_file():
         raise UsageError(f"No model at {model}. Give {', '.join(SHIPPED)}, a run folder or an .onnx file.")

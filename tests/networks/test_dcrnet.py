@@ -2,12 +2,12 @@ import torch
 
 from polypseg.networks.dcrnet import InteriorContextualRelation, RegionMemory
 from polypseg.networks.registry import build, parse_settings
-from polypseg.training.storage import RunState, load_checkpoint, save_checkpoint
+from polypseg.training.run_folder import RunFolder
+from polypseg.training.storage import Checkpoint, RunState, load_checkpoint, save_checkpoint
 
 
 def small():
-    network = build(parse_settings({"architecture": "dcrnet", "backbone": "test_resnet", "memory": 5}), 64)
-    return network, torch.optim.Adam(network.parameters())
+    return build(parse_settings({"architecture": "dcrnet", "backbone": "test_resnet", "memory": 5}), 64)
 
 
 def test_the_queue_is_first_in_first_out():
@@ -20,10 +20,10 @@ def test_the_queue_is_first_in_first_out():
 
 
 def test_a_checkpoint_restores_the_queue_and_testing_leaves_it_alone(tmp_path):
-    (network, optimizer), (other, other_optimizer) = small(), small()
+    network, other, run = small(), small(), RunFolder(tmp_path)
     network(torch.randn(3, 3, 64, 64))
-    save_checkpoint(tmp_path / "a", network, optimizer, RunState())
-    load_checkpoint(tmp_path / "a", other, other_optimizer)
+    save_checkpoint(run, Checkpoint(RunState(), None, {"network": network.state_dict()}))
+    other.load_state_dict(load_checkpoint(run).parts["network"])
     other.eval()(torch.randn(2, 3, 64, 64))
     assert other.exterior.memory.filled.tolist() == [0, 0, 1, 1, 1]
     assert torch.equal(other.exterior.memory.queue, network.exterior.memory.queue)

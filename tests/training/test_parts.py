@@ -11,11 +11,12 @@ from polypseg.errors import PolypsegError
 from polypseg.networks import backbones
 from polypseg.networks.registry import build
 from polypseg.training.augmentation import augment
+from polypseg.training.averaging import RunningAverage
 from polypseg.training.experiments import load_table
-from polypseg.training.losses import boundary_weights, presence_loss, segmentation_loss
+from polypseg.training.losses import boundary_weights, difficulty, presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
 from polypseg.training.recipe import Augmentation, Optimizer, Sampling, load_recipe
-from polypseg.training.sampling import Sampler, frame_weights
+from polypseg.training.sampling import HardFrames, Sampler, frame_weights
 
 MASKS = torch.from_numpy(blob(0)[1]).float()[None, None]
 
@@ -48,6 +49,45 @@ def test_presence_loss_pushes_down_a_clean_frames_peak():
     assert (logits.grad[0, 0, 1] > 0).all() and not logits.grad[0, 0, 0].any()
 
 
+def test_only_a_peak_away_from_the_polyp_is_stray():
+    masks, logits = torch.zeros(2, 1, 20, 20), torch.full((2, 1, 20, 20), -9.0)
+    masks[0, 0, :5, :5], logits[:, 0, :6, :6], logits[:, 0, 15, 15] = 1, 9, 2
+    loss = stray_loss(logits.requires_grad_(), masks)
+    loss.backward()
+    assert loss.item() == pytest.approx(math.log1p(math.exp(2)) / 2)
+    assert logits.grad.nonzero().tolist() == [[0, 0, 15, 15]]
+
+
+def test_misses_and_false_alarms_are_difficult():
+    right, empty = 40 * MASKS - 20, 0 * MASKS - 20
+    found = difficulty(torch.cat([right, empty, right, empty]), torch.cat([MASKS, MASKS, 0 * MASKS, 0 * MASKS]))
+    assert found.tolist() == pytest.approx([0, 1, 1, 0], abs=1e-4)
+
+
+def test_hard_frames_are_drawn_more_often_within_their_class():
+    hard = HardFrames(np.full(4, 0.25), np.array([False, False, True, True]), Sampling(hard_negatives=4))
+    hard.note([0, 1, 2], np.array([1, np.nan, 1]))
+    drawn = np.bincount(hard.swap([0, 1, 2, 3] * 2000, np.random.default_rng(0))) / 8000
+    assert drawn == pytest.approx([3 / 8, 1 / 8, 1 / 4, 1 / 4], abs=0.01)
+
+
+def test_the_average_reaches_back_over_its_share_of_the_steps():
+    model = torch.nn.Linear(1, 1).requires_grad_(False)
+    average = RunningAverage(model, 0.1)
+    for step in range(1, 1001):
+        model.weight.fill_(step)
+        average.update(model, step)
+    assert 1000 - average.model.weight.item() == pytest.approx(100, rel=0.15)
+
+
+def test_a_transformer_can_be_cut_short_and_drop_paths():
+    changes = ["network.backbone=test_vit", "network.blocks=4", "network.drop_path=0.5"]
+    network, images = build(load_recipe("accurate", changes).network, 64), torch.randn(8, 3, 64, 64)
+    assert len(network.backbone.body.blocks) == 4
+    assert not torch.equal(network.backbone(images)[-1], network.backbone(images)[-1])
+    assert torch.equal(network.eval()(images)[-1], network(images)[-1])
+
+
 def test_augmentation_moves_image_and_mask_together():
     torch.manual_seed(0)
     records = torch.from_numpy(np.stack([np.dstack([blob(n, (64, 64))[1] * np.uint8(255)] * 4) for n in range(8)]))
@@ -77,7 +117,7 @@ def test_the_schedule_warms_up_and_anneals():
 
 
 def test_lower_transformer_blocks_are_frozen_or_slower():
-    recipe = load_recipe("accurate")
+    recipe = load_recipe("accurate", ["network.blocks=12"])
     network = build(recipe.network, recipe.size)
     optimizer = build_optimizer(network, Optimizer(backbone_rate=1.0, layer_decay=0.5, frozen_blocks=4))
     rates = {weight: group["peak_rate"] for group in optimizer.param_groups for weight in group["params"]}

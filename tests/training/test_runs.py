@@ -91,14 +91,44 @@ def test_a_student_learns_what_only_its_teacher_knows(cli, tmp_path):
 
 
 def test_a_run_killed_during_a_save_resumes_to_the_same_weights(cli, tmp_path):
-    words = [*TRAIN, "--out", "killed", "--checkpoint-seconds", "0"]
+    for seed in range(50, 54):
+        save(tmp_path / f"clean/{seed}.png", blob(seed)[0] // 2)
+    stateful = ("optimizer.averaging=0.5", "sampling.hard_negatives=9", "sampling.hard_polyps=9", "artefacts.glare=0.5")
+    train = [*TRAIN, "--polyp-free", "clean", *(f"--set={each}" for each in stateful)]
+    words = [*train, "--out", "killed", "--checkpoint-seconds", "0"]
     assert (
         subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *words], cwd=tmp_path).returncode == -signal.SIGKILL
     )
     assert "finish it with --resume" in cli("predict", "data", "--model", "killed", status=2).err
+    cli("export", "killed/checkpoint.safetensors", "--out", "early.onnx")
+    average = load_file(tmp_path / "killed/checkpoint.safetensors")["average/decoder.head.weight"]
+    assert torch.equal(load_model(tmp_path / "early.onnx").network.decoder.head.weight, average)
     cli(*words, "--resume")
-    cli(*TRAIN, "--out", "whole")
+    cli(*train, "--out", "whole")
     assert same_weights(tmp_path / "killed", tmp_path / "whole")
+
+
+@pytest.mark.parametrize("first", [["--minutes", "0.002", "--set", "epochs=1e6"], ["--set", "epochs=0.5"]])
+def test_more_minutes_extend_a_finished_run_whatever_ended_it(cli, tmp_path, first):
+    def outputs():
+        return json.loads((tmp_path / "run/history.json").read_text()), (tmp_path / "run/model.onnx").read_bytes()
+
+    cli(*TRAIN, "--out", "run", *first)
+    history, model = outputs()
+    cli(*TRAIN, "--out", "run", *first, "--resume")
+    assert outputs() == (history, model)
+    cli(*TRAIN, "--out", "run", *first, "--resume", "--minutes", (history[-1]["seconds"] + 0.5) / 60)
+    longer, other = outputs()
+    assert longer[: len(history)] == history and longer[-1]["step"] > history[-1]["step"] and other != model
+
+
+def test_a_run_goes_on_with_the_built_in_recipe_that_it_began_with(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("polypseg.training.recipe.RECIPE_FOLDER", tmp_path)
+    cli("train", "tiny", *TRAIN[2:], "--out", "run", "--set", "epochs=0.5")
+    for name in ("tiny", "other"):
+        (tmp_path / f"{name}.toml").write_text(TINY_RECIPE.replace("batch = 4", "batch = 2"))
+    assert "different batch" in cli("train", "other", *TRAIN[2:], "--out", "run", "--resume", status=2).err
+    assert "12 images" in cli("train", "tiny", *TRAIN[2:], "--out", "run", "--resume", "--set", "epochs=1").out
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(cli, tmp_path, monkeypatch):

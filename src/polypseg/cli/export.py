@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import MODEL_HELP
 from polypseg.cli.terminal import say
 from polypseg.errors import UsageError, require_extra
 
@@ -15,7 +14,7 @@ _MOST_FRAMES = 32
 
 
 def export(
-    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    model: Annotated[str, typer.Argument(help="A run folder or its checkpoint, an .onnx file, accurate or fast.")],
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
     compact: Annotated[
         bool, typer.Option(help="Store large matrices in 7 bits and the rest in 16, as the shipped models do.")
@@ -37,13 +36,14 @@ def export(
     from polypseg.networks.loading import load_model
     from polypseg.training.averaging import average_into
     from polypseg.training.export import export as write
+    from polypseg.training.storage import load_for_export
 
     if out.suffix != ".onnx":
         raise UsageError(f"--out must end in .onnx, and {out} does not.")
     frames = list(islice(walk(images, is_picture), _MOST_FRAMES)) if images else []
     if images and not frames:
         raise UsageError(f"{images} holds no images.")
-    loaded = load_model(model)
+    loaded = load_for_export(model)
     if average_with:
         average_into(loaded, load_model(average_with))
     loaded.info = replace(loaded.info, min_score=Rule.of(loaded.info).changed(None, min_score).min_score)

@@ -11,7 +11,7 @@ from polypseg.cli.terminal import printable, progress_bars, say
 from polypseg.errors import require_extra
 
 if TYPE_CHECKING:
-    from polypseg.training.storage import HistoryRow
+    from polypseg.training.history import HistoryRow
     from polypseg.training.train import Trained
 
 
@@ -33,18 +33,20 @@ def train(
     from polypseg.datasets.discovery import find_samples
     from polypseg.networks.loading import load_model
     from polypseg.reports.curves import write_curves
-    from polypseg.training.recipe import load_recipe
+    from polypseg.training.recipe import is_built_in
+    from polypseg.training.train import recipe_for_run
     from polypseg.training.train import train as run
 
     samples = find_samples(data, polyp_free or [], groups)
     model = load_model(start) if start else None
     budget = [] if minutes is None else [f"minutes={minutes}"]
-    settings = load_recipe(recipe, [*(changes or []), *budget], model.info if model else None)
+    settings = recipe_for_run(recipe, [*(changes or []), *budget], model.info if model else None, out)
     with progress_bars() as progress:
         trained = run(
             settings,
             samples,
             out,
+            built_in=recipe if is_built_in(recipe) else "",
             start=model,
             resume=resume,
             device=device,
@@ -54,31 +56,40 @@ def train(
             on_validation=_log,
         )
     if trained:
-        write_curves(out / "curves.html", trained.history)
+        write_curves(out / "curves.html", [row.headline | {"images": row.images} for row in trained.history])
         print(printable(_summary(trained, out)))
 
 
 def _log(row: "HistoryRow") -> None:
-    """One line per validation, so that a job's log shows progress where no bar can."""
-    figures = (
-        f"{name.replace('_', ' ')} {row[name]:.3f}"
-        for name in ("loss", "dice", "false_alarms")
-        if row[name] is not None
-    )
-    say(f"{row['images']:,} images: {', '.join(figures)}")
+    """A few lines per validation, so that a job's log shows progress where no bar can."""
+    say(f"{row.images:,} images: {_listed(row.headline).replace('_', ' ')}")
+    details = {
+        "Dice by size": row.dice_by_size,
+        "Missed by size": row.missed_by_size,
+        "Dice by source": row.dice_by_source,
+        "False alarms at the fixed hit rate": row.false_alarms_by_source,
+    }
+    for title, figures in details.items():
+        if figures:
+            say(f"  {title}: {_listed(figures)}")
+
+
+def _listed(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
 def _summary(trained: "Trained", out: Path) -> str:
     from polypseg.reports.tables import Cell, render
 
     first, kept, last = trained.history[0], trained.kept, trained.history[-1]
-    lines = [f"Trained on {last['images']:,} images in {(last['seconds'] or 0) / 60:.1f} minutes."]
-    if kept["dice"] is not None or kept["false_alarms"] is not None:
-        rows: list[list[Cell]] = [["Validation", "Dice", "False alarms"]]
-        rows += [["Before", first["dice"], first["false_alarms"]]] * (first["step"] == 0)
-        lines.append(render([*rows, ["After", kept["dice"], kept["false_alarms"]]]))
-        if kept["false_alarms"] is None:
+    lines = [f"Trained on {last.images:,} images in {last.seconds / 60:.1f} minutes."]
+    if kept.dice is not None or kept.false_alarms is not None:
+        rows: list[list[Cell]] = [["Validation", "Dice", "Missed", "False alarms"]]
+        if first.step == 0:
+            rows.append(["Before", first.dice, first.missed, first.false_alarms])
+        lines.append(render([*rows, ["After", kept.dice, kept.missed, kept.false_alarms]]))
+        if kept.false_alarms is None:
             lines.append("No validation frame is polyp-free, so false alarms are unmeasured. See --polyp-free.")
-    if kept["step"] == 0:
+    if kept.step == 0:
         lines.append("Training did not beat the starting weights on validation, so they are kept.")
     return "\n".join([*lines, f"Curves: {out / 'curves.html'}", f"Use it with: polypseg predict FILES --model {out}"])

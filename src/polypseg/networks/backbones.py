@@ -42,9 +42,10 @@ class ConvolutionalBackbone(nn.Module):
 
     granule = 32
 
-    def __init__(self, name: str, weights: str, count: int, dilate: bool = False) -> None:
+    def __init__(self, name: str, weights: str, count: int, dilate: bool = False, **options: Any) -> None:
         super().__init__()
-        options = {"output_stride": 16} if dilate else {}
+        if dilate:
+            options["output_stride"] = 16
         self.body = create(name, weights, features_only=True, out_indices=tuple(range(-count, 0)), **options)
         self.channels: Sequence[int] = self.body.feature_info.channels()
 
@@ -53,11 +54,18 @@ class ConvolutionalBackbone(nn.Module):
 
 
 class TransformerBackbone(nn.Module):
-    """Three maps from a plain ViT: blocks ½, ¾ and 1 of the way up, the first joined with the last and doubled."""
+    """Three maps from a plain ViT: blocks ½, ¾ and 1 of the way up, the first joined with the last and doubled.
 
-    def __init__(self, name: str, weights: str, size: int, width: int) -> None:
+    `blocks` keeps only the first so many, which is faster.
+    """
+
+    def __init__(self, name: str, weights: str, size: int, width: int, blocks: int | None, **options: Any) -> None:
         super().__init__()
-        self.body = create(name, weights, num_classes=0, img_size=size, dynamic_img_size=True)
+        self.body = create(name, weights, num_classes=0, img_size=size, dynamic_img_size=True, **options)
+        if blocks:
+            if blocks > len(self.body.blocks):
+                raise UsageError(f"network.blocks is past the {len(self.body.blocks)} blocks of {name}.")
+            self.body.prune_intermediate_layers([blocks - 1])
         depth, embedding = len(self.body.blocks), self.body.embed_dim
         self.taps = [depth // 2 - 1, 3 * depth // 4 - 1, depth - 1]
         self.finest = nn.Sequential(nn.Conv2d(2 * embedding, 4 * width, 1), nn.PixelShuffle(2))
@@ -69,12 +77,6 @@ class TransformerBackbone(nn.Module):
         return [self.finest(torch.cat([early, late], dim=1)), middle, late]
 
 
-def three_stages(
-    name: str, weights: str, size: int, width: int, dilate: bool
-) -> ConvolutionalBackbone | TransformerBackbone:
-    """The backbone that `name` calls for, giving three maps, finest first."""
+def is_plain_vit(name: str) -> bool:
     with torch.device("meta"):
-        plain_vit = isinstance(create(name, RANDOM), VisionTransformer)
-    if plain_vit:
-        return TransformerBackbone(name, weights, size, width)
-    return ConvolutionalBackbone(name, weights, 3, dilate)
+        return isinstance(create(name, RANDOM), VisionTransformer)

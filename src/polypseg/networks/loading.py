@@ -23,11 +23,16 @@ def load_model(source: ModelSource) -> Model:
     """A shipped name, a run folder, or an .onnx or .safetensors file, in evaluation mode. Nothing is fetched."""
     path = locate_model(source, "model.safetensors")
     tensors, metadata = read_safetensors(path) if path.suffix == ".safetensors" else _read_onnx(path)
-    info = ModelInfo.from_json(metadata, path)
+    model = model_from(tensors, ModelInfo.from_json(metadata, path), path)
+    model.shipped_as = str(source) if source in SHIPPED else None
+    return model
+
+
+def model_from(tensors: dict[str, Tensor], info: ModelInfo, path: Path) -> Model:
     network = build(parse_settings(info.network), info.size)
     # An ONNX graph leaves out what only training uses, such as side heads; those start afresh.
     network.load_state_dict(tensors, strict=path.suffix == ".safetensors")
-    return Model(network, info, str(source) if source in SHIPPED else None).eval()
+    return Model(network, info).eval()
 
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], str | None]:

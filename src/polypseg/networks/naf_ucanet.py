@@ -15,7 +15,8 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polypseg.networks.backbones import three_stages
+from polypseg.errors import UsageError
+from polypseg.networks.backbones import ConvolutionalBackbone, TransformerBackbone, is_plain_vit
 from polypseg.networks.base import Network, NetworkSettings
 from polypseg.networks.blocks import ConvNorm, as_map, join, pixels, resize_like
 
@@ -23,6 +24,8 @@ from polypseg.networks.blocks import ConvNorm, as_map, join, pixels, resize_like
 class NafUcaNetSettings(NetworkSettings):
     backbone: str = "res2net50d"
     dilate: bool = True
+    blocks: int | None = Field(None, ge=4)
+    drop_path: float = Field(0.0, ge=0, lt=1)
     width: int = Field(32, ge=4)
     # One SPACA-e branch per dilation.
     branches: tuple[PositiveInt, ...] = Field((3, 5, 7), min_length=1)
@@ -193,6 +196,17 @@ class Refinement(nn.Module):
         return feature, logits + resize_like(self.head(feature), logits)
 
 
+def _backbone(settings: NafUcaNetSettings, size: int, weights: str) -> ConvolutionalBackbone | TransformerBackbone:
+    """Three maps, finest first."""
+    # Not every timm model takes this option, so it is passed only when it is wanted.
+    options = {"drop_path_rate": settings.drop_path} if settings.drop_path else {}
+    if is_plain_vit(settings.backbone):
+        return TransformerBackbone(settings.backbone, weights, size, settings.width, settings.blocks, **options)
+    if settings.blocks:
+        raise UsageError(f"network.blocks is for a plain ViT, and {settings.backbone} is not one.")
+    return ConvolutionalBackbone(settings.backbone, weights, 3, settings.dilate, **options)
+
+
 class NafUcaNet(Network):
     """Gives four logit maps at the finest stage's size: SPACA-d's, then one per UCA stage."""
 
@@ -200,7 +214,7 @@ class NafUcaNet(Network):
 
     def __init__(self, settings: NafUcaNetSettings, size: int, weights: str) -> None:
         super().__init__()
-        self.backbone = three_stages(settings.backbone, weights, size, settings.width, settings.dilate)
+        self.backbone = _backbone(settings, size, weights)
         self.granule = self.backbone.granule
         self.encoders = nn.ModuleList(SpacaEncoder(inputs, settings) for inputs in self.backbone.channels)
         self.decoder = SpacaDecoder(settings)

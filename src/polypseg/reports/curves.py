@@ -6,12 +6,15 @@ from pathlib import Path
 from polypseg.files import write_whole
 from polypseg.reports.pages import page
 
-_TITLES = {"loss": "Training loss", "dice": "Validation Dice", "false_alarms": "Validation false alarms"}
+_TITLES = {
+    "loss": "Training loss",
+    "dice": "Validation Dice",
+    "missed": "Validation polyps missed",
+    "false_alarms": "Validation false alarms",
+}
 
 
-def write_curves(path: Path, history: Sequence[Mapping[str, float | None]]) -> None:
-    curves = {
-        title: [(row["images"], row[key]) for row in history if row[key] is not None] for key, title in _TITLES.items()
-    }
+def write_curves(path: Path, history: Sequence[Mapping[str, float]]) -> None:
+    curves = {title: [(row["images"], row[key]) for row in history if key in row] for key, title in _TITLES.items()}
     drawn = {title: points for title, points in curves.items() if points}
     write_whole(path, page("curves.html", name=path.parent.name, curves=drawn))

@@ -1,16 +1,11 @@
 """Fitting a region's score to the chance that it lies on a polyp, on held-out frames."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-from lightning.fabric import Fabric
 
-from polypseg.evaluation.operating import on_polyp
 from polypseg.inference.regions import sigmoid
-from polypseg.model_info import ModelInfo
-from polypseg.networks.model import Model
-from polypseg.training.frames import FrameStore
-from polypseg.training.validation import predictions
+from polypseg.training.validation import FrameOutcome
 
 # Of frames with a polyp, of those without, and of right and wrong outlines.
 _FEWEST = 10
@@ -18,22 +13,24 @@ _ENOUGH_FRAMES = 500
 _RIDGE = 0.5
 
 
-def calibrated(fabric: Fabric, model: Model, frames: FrameStore, batch: int) -> ModelInfo:
-    """The model's info with a new calibration, or as it is when the frames are too few to fit one."""
-    count, with_polyp = len(frames.areas), np.count_nonzero(frames.areas)
-    if min(with_polyp, count - with_polyp) < _FEWEST:
-        return model.info
-    # Wrong outlines are rare, so a small set is seen at each quarter turn.
-    judged = [
-        (region.peak, on_polyp(region, truth))
-        for turns in range(min(4, 1 + _ENOUGH_FRAMES // count))
-        for result, truth in predictions(fabric, model, frames, range(count), batch, turns)
-        for region in result.regions
-    ]
-    right = np.array([each for _, each in judged], bool)
+def turns_to_calibrate(areas: np.ndarray) -> int:
+    """At how many quarter turns to see frames with these polyp areas: 0 if they are too few to fit on.
+
+    Wrong outlines are rare, so a small set is seen several times.
+    """
+    with_polyp = np.count_nonzero(areas)
+    if min(with_polyp, len(areas) - with_polyp) < _FEWEST:
+        return 0
+    return min(4, 1 + _ENOUGH_FRAMES // len(areas))
+
+
+def calibrate(outcomes: Sequence[FrameOutcome]) -> tuple[float, ...] | None:
+    """The offset and slope from a peak logit to log-odds; None with too few right or wrong outlines."""
+    regions = [region for outcome in outcomes for region in outcome.regions]
+    right = np.array([each for _, each in regions], bool)
     if min(right.sum(), (~right).sum()) < _FEWEST:
-        return model.info
-    return replace(model.info, calibration=fit(np.array([peak for peak, _ in judged]), right))
+        return None
+    return fit(np.array([peak for peak, _ in regions]), right)
 
 
 def fit(peaks: np.ndarray, right: np.ndarray) -> tuple[float, ...]:

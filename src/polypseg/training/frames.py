@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from polypseg.datasets.duplicates import fingerprint
 from polypseg.datasets.samples import Sample
 from polypseg.errors import PolypsegError
 from polypseg.media.framing import crop_to_square, frame_view
@@ -26,9 +23,8 @@ class FrameStore:
         folder: Path,
         advance: Callable[[], None] = lambda: None,
     ) -> None:
-        self.size = size
+        self.samples, self.size = samples, size
         self.areas = np.zeros(len(samples))
-        self.fingerprints: list[np.ndarray] = []
         self._crop_to_view = crop_to_view
         # The file has no name, so it disappears even if the process is killed.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -38,10 +34,12 @@ class FrameStore:
             need = len(samples) * size * size * 4 / 1e9
             raise PolypsegError(f"Cannot cache {need:.1f} GB of frames in {folder}: {error.strerror}.") from error
 
+    def __len__(self) -> int:
+        return len(self.samples)
+
     def _fill(self, samples: Sequence[Sample], advance: Callable[[], None]) -> None:
         for index, record in enumerate(map_ahead(self._frame, samples)):
             self.areas[index] = record[..., 3].mean() / 255
-            self.fingerprints.append(fingerprint(record[..., :3]))
             self._file.write(record.data)
             advance()
         self._file.flush()
@@ -52,14 +50,14 @@ class FrameStore:
         planes = image, mask.view(np.uint8) * np.uint8(255)
         return np.dstack([crop_to_square(plane, view, self.size) for plane in planes])
 
-    def read(self, indices: Iterable[int]) -> Tensor:
+    def read(self, indices: Iterable[int]) -> np.ndarray:
         """(N, size, size, 4) uint8."""
         indices = list(indices)
         batch = np.empty((len(indices), self.size, self.size, 4), np.uint8)
         for record, index in zip(batch, indices, strict=True):
             self._file.seek(int(index) * record.nbytes)
             self._file.readinto(record.data)
-        return torch.from_numpy(batch)
+        return batch
 
     def close(self) -> None:
         self._file.close()

@@ -4,103 +4,104 @@ import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-import numpy as np
 import torch
 from lightning.fabric import Fabric
+from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from polypseg.errors import PolypsegError
 from polypseg.files import write_whole
 from polypseg.networks.model import Model
-from polypseg.training.augmentation import augment
+from polypseg.training.averaging import RunningAverage
+from polypseg.training.batches import Batch, Batches
+from polypseg.training.calibration import calibrate, turns_to_calibrate
 from polypseg.training.distillation import distillation_loss
 from polypseg.training.frames import FrameStore
-from polypseg.training.losses import presence_loss, segmentation_loss
+from polypseg.training.history import HistoryRow
+from polypseg.training.losses import presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
-from polypseg.training.recipe import Recipe
-from polypseg.training.run_folder import RunFolder
-from polypseg.training.sampling import Sampler
-from polypseg.training.storage import HistoryRow, RunState, load_checkpoint, save_checkpoint, save_weights
-from polypseg.training.validation import validate
+from polypseg.training.run_folder import RunFolder, RunRecord
+from polypseg.training.storage import (
+    Checkpoint,
+    RunState,
+    load_checkpoint,
+    optimizer_tensors,
+    restore_optimizer,
+    save_checkpoint,
+    save_weights,
+)
+from polypseg.training.validation import frame_outcomes, summarise
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`indices` are the frames of `frames` to train on, and `weights` how often to draw each."""
-
-    frames: FrameStore
-    indices: list[int]
-    weights: np.ndarray
+    training: FrameStore
     validation: FrameStore
-
-
-def kept_row(history: list[HistoryRow], keep: str) -> HistoryRow:
-    """The validation whose weights the run keeps: the last, or the latest of those with the best Dice."""
-    return history[-1] if keep == "last" else max(reversed(history), key=lambda row: row["dice"] or 0)
 
 
 class Trainer:
     """Trains `model` until the recipe's epochs or minutes run out, going on from the run's checkpoint."""
 
     def __init__(
-        self, fabric: Fabric, model: Model, recipe: Recipe, data: TrainingData, run: RunFolder, teacher: Model | None
+        self, fabric: Fabric, model: Model, record: RunRecord, data: TrainingData, run: RunFolder, teacher: Model | None
     ) -> None:
-        self.teacher = teacher.to(fabric.device) if teacher else None
+        recipe = record.recipe
         self.fabric, self.model, self.recipe, self.data, self.run = fabric, model, recipe, data, run
+        self.teacher = teacher.to(fabric.device) if teacher else None
         model.to(fabric.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = RunningAverage(model, recipe.optimizer.averaging) if recipe.optimizer.averaging else None
         self.optimizer = build_optimizer(model.network, recipe.optimizer)
+        self.batches = Batches(fabric, data.training, recipe)
+        self.steps = math.inf if record.clock_alone else math.ceil(recipe.epochs * len(data.training) / recipe.batch)
         self.state = RunState()
         if run.checkpoint.exists():
-            self.state = load_checkpoint(run.checkpoint, model.network, self.optimizer)
-        self.network = fabric.setup_module(model.network, move_to_device=False)
-        self.sampler = Sampler(data.weights, recipe.batch, recipe.seed)
-        self.steps = math.ceil(recipe.epochs * len(data.indices) / recipe.batch)
+            self._restore(load_checkpoint(run))
+        # A compiled graph is made for each input size, since one for all sizes is slower.
+        network = torch.compile(model.network, dynamic=False) if recipe.compile else model.network
+        self.network = fabric.setup_module(network, move_to_device=False)  # type: ignore[arg-type]
+        self.segmentation_loss = torch.compile(segmentation_loss, dynamic=False, disable=not recipe.compile)
 
     def fit(self, show: Callable[[RunState], None], checkpoint_seconds: float, score_start: bool) -> RunState:
         """`show` is called after every step. `score_start` validates the starting weights as well."""
         state, times = self.state, self.recipe.validation.times
         if score_start and not state.history:
             self._validate()
+        state.progress = self._progress()
+        if state.progress < 1 and self.fabric.is_global_zero:
+            self.run.onnx.unlink(missing_ok=True)  # it marks a finished run
         began = time.monotonic() - state.seconds
         saved = state.seconds
         while state.progress < 1:
             state.loss_sum += self._step()
             state.step += 1
-            before = state.progress
             state.seconds = self.fabric.broadcast(time.monotonic() - began)
-            # Whichever limit is nearer drives the schedule, so a run cut short by the clock still anneals.
-            by_clock = state.seconds / (60 * self.recipe.minutes) if self.recipe.minutes else 0.0
-            state.progress = min(1.0, max(before, state.step / self.steps, by_clock))
+            before, state.progress = state.progress, self._progress()
             due = int(state.progress * times) > int(before * times)
             if due:
                 self._validate()
             if due or state.seconds - saved >= checkpoint_seconds:
                 saved = state.seconds
-                if self.fabric.is_global_zero:
-                    save_checkpoint(self.run.checkpoint, self.model.network, self.optimizer, state)
+                self._save()
             show(state)
+        if not state.history or state.history[-1].step != state.step:  # resumed with a budget that was already spent
+            self._validate()
+            self._save()
         return state
 
-    def _step(self) -> float:
-        recipe, fabric, state = self.recipe, self.fabric, self.state
-        # Seeding every step afresh leaves no random state for a checkpoint to hold.
-        seed = np.random.SeedSequence([recipe.seed, state.step, fabric.global_rank]).generate_state(1)[0]
-        torch.manual_seed(int(seed))
-        mine = self.sampler.batch(state.step)[fabric.global_rank :: fabric.world_size]
-        records = self.data.frames.read(self.data.indices[index] for index in mine).to(fabric.device)
-        images, masks = augment(records, recipe.size_at(state.progress), recipe.augmentation)
+    def _progress(self) -> float:
+        """Whichever limit is nearer drives the schedule, so a run cut short by the clock still anneals."""
+        by_clock = self.state.seconds / (60 * self.recipe.minutes) if self.recipe.minutes else 0.0
+        return min(1.0, max(self.state.step / self.steps, by_clock))
 
-        maps = self.network(self.model.normalise(images).contiguous(memory_format=torch.channels_last))
-        loss = segmentation_loss(maps, masks, recipe.loss)
-        if recipe.presence_loss:
-            loss = loss + recipe.presence_loss * presence_loss(maps[-1], masks)
-        if self.teacher:
-            with fabric.autocast():
-                loss = loss + recipe.teacher_loss * distillation_loss(maps[-1], self.teacher, images)
+    def _step(self) -> float:
+        recipe, state = self.recipe, self.state
+        batch = self.batches.make(state.step, recipe.size_at(state.progress))
+        maps = self.network(self.model.normalise(batch.images).contiguous(memory_format=torch.channels_last))
+        loss = self._loss(maps, batch)
         self.optimizer.zero_grad()
-        fabric.backward(loss)
+        self.fabric.backward(loss)
         value = loss.item()
         if not math.isfinite(value):
             raise PolypsegError(f"Training diverged at step {state.step}. Try a lower optimizer.rate.")
@@ -111,22 +112,68 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_rate"] * factor
         self.optimizer.step()
+        self.batches.note(batch, maps[-1])
+        if self.average:
+            self.average.update(self.model, state.step)
         return value
 
+    def _loss(self, maps: list[Tensor], batch: Batch) -> Tensor:
+        recipe, logits = self.recipe, maps[-1]
+        loss = self.segmentation_loss(maps, batch.masks, recipe.loss)
+        if recipe.presence_loss:
+            loss = loss + recipe.presence_loss * presence_loss(logits, batch.masks)
+        if recipe.stray_loss:
+            loss = loss + recipe.stray_loss * stray_loss(logits, batch.masks)
+        if self.teacher:
+            with self.fabric.autocast():
+                loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, batch.images)
+        return loss
+
     def _validate(self) -> None:
-        """Add a row to the history, and save the weights if they are the ones to keep."""
-        state, batch = self.state, self.recipe.batch
-        scores = validate(self.fabric, self.model, self.data.validation, max(1, batch // self.fabric.world_size))
-        steps = state.step - (state.history[-1]["step"] or 0 if state.history else 0)
-        row = {"step": state.step, "images": state.step * batch, "seconds": round(state.seconds, 1)}
-        state.history.append({**row, "loss": state.loss_sum / steps if steps else None, **scores})
+        """Add a row to the history, fit the calibration, and save the weights if they are the ones to keep."""
+        state, recipe, frames = self.state, self.recipe, self.data.validation
+        model = (self.average.model if self.average else self.model).eval()
+        batch, turns = recipe.batch // self.fabric.world_size, turns_to_calibrate(frames.areas)
+        outcomes = [frame_outcomes(self.fabric, model, frames, batch, turn) for turn in range(max(1, turns))]
+        self.model.train()
+        # The starting weights keep the calibration that they came with.
+        if turns and state.step:
+            state.calibration = calibrate([outcome for turn in outcomes for outcome in turn]) or state.calibration
+
+        steps = state.step - (state.history[-1].step if state.history else 0)
+        loss = state.loss_sum / steps if steps else None
+        scores = summarise(outcomes[0], recipe.validation.hit_rate)
+        row = HistoryRow(state.step, state.step * recipe.batch, round(state.seconds, 1), loss, **scores)
+        state.history.append(row)
         state.loss_sum = 0.0
-        if not self.fabric.is_global_zero:
-            return
-        if kept_row(state.history, self.recipe.validation.keep) is state.history[-1]:
-            save_weights(self.run.weights, self.model.network, self.model.info)
-        write_whole(self.run.history, json.dumps(state.history, indent=1))
-        with SummaryWriter(self.run.path / "tensorboard") as board:
-            for name in ("loss", *scores):
-                if (value := state.history[-1][name]) is not None:
-                    board.add_scalar(name, value, state.step * batch)
+        if recipe.validation.keep == "last" or row.merit >= state.history[state.kept].merit:
+            state.kept = len(state.history) - 1
+            if self.fabric.is_global_zero:
+                save_weights(self.run.weights, model.network, state.calibrated(model.info))
+        if self.fabric.is_global_zero:
+            write_whole(self.run.history, json.dumps([asdict(each) for each in state.history], indent=1))
+            with SummaryWriter(self.run.path / "tensorboard") as board:
+                for name, value in row.headline.items():
+                    board.add_scalar(name, value, row.images)
+
+    def _save(self) -> None:
+        parts = {
+            "network": self.model.network.state_dict(),
+            "optimizer": optimizer_tensors(self.optimizer),
+            "sampler": {"difficulty": torch.from_numpy(self.batches.hard_frames.difficulty)},
+        }
+        if self.average:
+            parts["average"] = self.average.model.network.state_dict()
+        if self.fabric.is_global_zero:
+            save_checkpoint(self.run, Checkpoint(self.state, self.model.info, parts))
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.state = checkpoint.state
+        self.model.info = checkpoint.info or self.model.info
+        self.model.network.load_state_dict(checkpoint.parts["network"])
+        restore_optimizer(self.optimizer, checkpoint.parts["optimizer"])
+        if "sampler" in checkpoint.parts:  # format 1 has none
+            self.batches.hard_frames.difficulty[:] = checkpoint.parts["sampler"]["difficulty"].numpy()
+        if self.average:
+            self.average.model.info = self.model.info
+            self.average.model.network.load_state_dict(checkpoint.parts["average"])

@@ -7,6 +7,8 @@ from torch.nn import functional
 from polypseg.networks.blocks import resize_like
 
 _PIXELS = (1, 2, 3)
+# Below any real logit, and finite in half precision.
+_NEVER = -1e4
 
 
 def boundary_weights(masks: Tensor) -> Tensor:
@@ -45,9 +47,35 @@ def segmentation_loss(maps: list[Tensor], masks: Tensor, kind: str) -> Tensor:
 
 def presence_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """Cross-entropy on each frame's peak logit. Region terms give a polyp-free frame almost no gradient."""
-    cover = functional.adaptive_avg_pool2d(masks, (logits.shape[2], logits.shape[3]))
+    cover = _cover(masks, logits)
     present = cover.amax(_PIXELS) > 0.5
     clear = present | (cover.amax(_PIXELS) == 0)  # a sliver of polyp is neither
     # In a frame with a polyp, only a peak on the polyp counts.
-    peak = logits.float().masked_fill(present.view(-1, 1, 1, 1) & (cover <= 0.5), -1e4).amax(_PIXELS)
+    peak = logits.float().masked_fill(present.view(-1, 1, 1, 1) & (cover <= 0.5), _NEVER).amax(_PIXELS)
     return functional.binary_cross_entropy_with_logits(peak, present.float(), weight=clear.float())
+
+
+def stray_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """The penalty for the highest logit away from the polyp, in the frames that have one."""
+    near = near_polyp(masks, logits)
+    peak = logits.float().masked_fill(near, _NEVER).amax(_PIXELS)
+    return (functional.softplus(peak) * near.any(_PIXELS)).mean()
+
+
+def near_polyp(masks: Tensor, logits: Tensor) -> Tensor:
+    """The cells of `logits` on a polyp or within a twentieth of the frame of it, where outlines may fairly differ."""
+    margin = max(1, logits.shape[-1] // 20)
+    return functional.max_pool2d(_cover(masks, logits), 2 * margin + 1, 1, margin) > 0
+
+
+@torch.no_grad()
+def difficulty(logits: Tensor, masks: Tensor) -> Tensor:
+    """(N,) from 0 to 1: one minus the soft Dice for a frame with a polyp, and the peak probability for one without."""
+    probability, cover = logits.float().sigmoid(), _cover(masks, logits)
+    dice = 2 * (probability * cover).sum(_PIXELS) / (probability.square() + cover.square()).sum(_PIXELS).clamp(min=1e-6)
+    return torch.where(cover.any(_PIXELS), 1 - dice, probability.amax(_PIXELS)).clamp(0, 1)
+
+
+def _cover(masks: Tensor, logits: Tensor) -> Tensor:
+    """The share of each cell of `logits` that is polyp."""
+    return functional.adaptive_avg_pool2d(masks, (logits.shape[2], logits.shape[3]))

@@ -39,21 +39,39 @@ class Optimizer(Settings):
     schedule: Literal["constant", "cosine"] = "constant"
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.0
     clip: PositiveFloat | None = None
+    averaging: Share = 0.0
 
 
 class Augmentation(Settings):
     flips: bool = True
     rotation: NonNegativeFloat = 0.0
+    quarter_turns: Share = 0.0
     zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    close_ups: Share = 0.0
     shift: Share = 0.0
     aspect: Share = 0.0
     warp: Share = 0.0
     colour: Share = 0.0
+    paste: Share = 0.0
+
+
+class Artefacts(Settings):
+    """The share of frames that get each."""
+
+    glare: Share = 0.0
+    motion_blur: Share = 0.0
+    defocus: Share = 0.0
+    colour_fringes: Share = 0.0
+    darkness: Share = 0.0
+    guide_box: Share = 0.0
+    compression: Share = 0.0
 
 
 class Sampling(Settings):
     polyp_free: Annotated[float, Field(ge=0, lt=1)] | None = None
     small_polyps: Share = 0.0
+    hard_negatives: NonNegativeFloat = 0.0
+    hard_polyps: NonNegativeFloat = 0.0
     datasets: dict[str, PositiveFloat] = Field(default_factory=dict)
 
 
@@ -62,6 +80,7 @@ class Validation(Settings):
     whole: tuple[str, ...] = ()
     times: PositiveInt = 10
     keep: Literal["last", "best"] = "last"
+    hit_rate: Annotated[float, Field(gt=0, le=1)] = 0.98
 
 
 class Recipe(Settings):
@@ -78,13 +97,16 @@ class Recipe(Settings):
     minutes: PositiveFloat | None = None
     loss: Literal["bce_iou", "weighted_bce_dice", "weighted_bce_iou"] = "bce_iou"
     presence_loss: NonNegativeFloat = 0.0
+    stray_loss: NonNegativeFloat = 0.0
     teacher: str | None = None
     teacher_loss: PositiveFloat = 2.0
     precision: Literal["auto", "bf16", "float32"] = "auto"
+    compile: bool = False
     seed: NonNegativeInt = 0
     terms: str = "The terms of its training data apply."
     optimizer: Optimizer = Optimizer()
     augmentation: Augmentation = Augmentation()
+    artefacts: Artefacts = Artefacts()
     sampling: Sampling = Sampling()
     validation: Validation = Validation()
 
@@ -139,9 +161,19 @@ def validated(kind: type[S], table: Mapping[str, Any], source: object) -> S:
         raise UsageError(f"In {source}: {'; '.join(faults)}.") from None
 
 
+def is_built_in(source: str | Path) -> bool:
+    return str(source) in {path.stem for path in RECIPE_FOLDER.glob("*.toml")}
+
+
 def load_recipe(source: str | Path, changes: Sequence[str] = (), start: ModelInfo | None = None) -> Recipe:
     """A built-in recipe or a TOML file, after each `KEY=VALUE` change. A `start` model fixes network and framing."""
-    table = read_toml(source, RECIPE_FOLDER)
+    return changed_recipe(read_toml(source, RECIPE_FOLDER), source, changes, start)
+
+
+def changed_recipe(
+    table: dict[str, Any], source: object, changes: Sequence[str], start: ModelInfo | None = None
+) -> Recipe:
+    """`load_recipe` for a table that is already read. `source` names it in messages."""
     if start:
         table |= {"network": dict(start.network), "size": start.size, "crop_to_view": start.crop_to_view}
     elif "network" not in table:

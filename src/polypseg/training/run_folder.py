@@ -1,20 +1,38 @@
-"""The files of a training run."""
+"""The files of a training run, and the record of how it was started."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
 
 from polypseg.errors import UsageError
 from polypseg.files import visible_entries, write_whole
 from polypseg.training.recipe import Recipe, validated
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 # Format 1 knew a shipped starting model by its weights, which a later release replaces.
 _FORMAT_1_STARTS = {
     "8fdb5157be7946819ef6a31dc60fd8760a82aa8b6a8c0bc6364e9a9084a4332d": "accurate",
     "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8": "fast",
 }
+# These say how long a run lasts and how it is computed, not what it learns from.
+_MAY_CHANGE = {"minutes", "epochs", "compile"}
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What run.json holds. `built_in` names the recipe if it came with polypseg, and is None in formats 1 and 2.
+
+    `labels` is a digest of the masks. `clock_alone` marks a finished run that was given more minutes.
+    """
+
+    recipe: Recipe
+    frames: list[str]
+    starting_model: str | None
+    teacher_model: str | None = None
+    built_in: str | None = None
+    validation: list[str] = field(default_factory=list)
+    labels: str | None = None
+    clock_alone: bool = False
 
 
 @dataclass(frozen=True)
@@ -22,7 +40,7 @@ class RunFolder:
     path: Path
 
     @property
-    def settings(self) -> Path:
+    def record(self) -> Path:
         return self.path / "run.json"
 
     @property
@@ -43,30 +61,46 @@ class RunFolder:
 
     def require_usable(self, resume: bool) -> None:
         """Refuse a folder whose contents a new run would overwrite."""
-        if self.settings.exists():
+        if self.record.exists():
             if not resume:
                 raise UsageError(f"{self.path} already holds a run. Pass --resume, or choose another --out.")
         elif self.path.exists() and (not self.path.is_dir() or visible_entries(self.path)):
             raise UsageError(f"{self.path} is not an empty folder. Choose another --out.")
 
-    def require_same(self, settings: dict[str, Any]) -> None:
-        """Refuse to go on with a run that was started with other settings or data."""
-        if not self.settings.exists():
-            return
-        stored = json.loads(self.settings.read_bytes())
-        if stored["format"] > RUN_VERSION:
-            raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
-        stored["starting_model"] = _FORMAT_1_STARTS.get(stored["starting_model"], stored["starting_model"])
-        # Parsing gives the keys that an earlier release lacked their defaults.
-        recipe = validated(Recipe, stored["recipe"], self.settings).model_dump(mode="json")
-        changed = [key for key, value in settings.items() if key != "recipe" and stored.get(key) != value]
-        # The time budget may change: more time is a common reason to resume.
-        changed += [key for key, value in settings["recipe"].items() if key != "minutes" and recipe[key] != value]
+    def read_record(self) -> RunRecord | None:
+        if not self.record.exists():
+            return None
+        try:
+            stored = json.loads(self.record.read_bytes())
+            if stored.pop("format") > RUN_VERSION:
+                raise UsageError(f"{self.path} was made by a newer polypseg. Upgrade to resume it.")
+            stored["starting_model"] = _FORMAT_1_STARTS.get(stored["starting_model"], stored["starting_model"])
+            # Parsing gives the keys that an earlier release lacked their defaults.
+            return RunRecord(**stored | {"recipe": validated(Recipe, stored["recipe"], self.record)})
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UsageError(f"{self.record} is damaged, or not polypseg's.") from None
+
+    def write_record(self, record: RunRecord) -> None:
+        stored = {each.name: getattr(record, each.name) for each in fields(record)}
+        stored["recipe"] = record.recipe.model_dump(mode="json")
+        write_whole(self.record, json.dumps({"format": RUN_VERSION, **stored}, indent=1), durable=True)
+
+    def continued(self, wanted: RunRecord) -> RunRecord:
+        """`wanted`, with what the run in this folder has already settled. Refuses other settings or data."""
+        stored = self.read_record()
+        if not stored:
+            return wanted
+        names = ["starting_model", "teacher_model", "frames", *(["labels"] if wanted.labels else [])]
+        changed = [name for name in names if getattr(wanted, name) != getattr(stored, name)]
+        changed += [
+            key for key, value in wanted.recipe if key not in _MAY_CHANGE and value != getattr(stored.recipe, key)
+        ]
         if changed:
             raise UsageError(
                 f"{self.path} was started with different {', '.join(changed).replace('_', ' ')}. "
                 "Resume with the same recipe and data, or choose another --out."
             )
-
-    def record(self, settings: dict[str, Any]) -> None:
-        write_whole(self.settings, json.dumps({"format": RUN_VERSION, **settings}, indent=1), durable=True)
+        extended = self.onnx.exists() and (wanted.recipe.minutes or 0) > (stored.recipe.minutes or 0)
+        same_epochs = wanted.recipe.epochs == stored.recipe.epochs
+        clock_alone = (extended or stored.clock_alone) and same_epochs and wanted.recipe.minutes is not None
+        return replace(wanted, validation=stored.validation, clock_alone=clock_alone)

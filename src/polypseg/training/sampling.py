@@ -1,4 +1,4 @@
-"""Which frames make up each batch. A batch depends only on the seed and the step, so resuming is exact."""
+"""Which frames make up each batch. That depends only on what a checkpoint holds, so resuming is exact."""
 
 from collections.abc import Sequence
 
@@ -42,3 +42,33 @@ class Sampler:
             comb = (np.arange(self._count) + random.random()) / self._count
             self._epoch, self._order = epoch, random.permutation(np.searchsorted(self._bounds, comb))
         return int(self._order[offset])
+
+
+class HardFrames:
+    """Swaps some frames of a batch for others of their class that the model lately got wrong.
+
+    A frame is then drawn in proportion to its weight times `1 + emphasis × difficulty`. The emphasis thus also caps
+    how often a wrongly labelled frame comes up.
+    """
+
+    def __init__(self, weights: np.ndarray, has_polyp: np.ndarray, settings: Sampling) -> None:
+        self.difficulty = np.zeros(len(weights), np.float32)
+        self._weights, self._has_polyp = weights, has_polyp
+        self._emphasis = np.where(has_polyp, settings.hard_polyps, settings.hard_negatives)
+
+    def swap(self, batch: list[int], random: np.random.Generator) -> list[int]:
+        swapped = []
+        for index in batch:
+            weights = self._weights * (self._has_polyp == self._has_polyp[index])
+            extra = weights * self._emphasis * self.difficulty
+            if random.random() < extra.sum() / (weights.sum() + extra.sum()):
+                index = int(random.choice(len(extra), p=extra / extra.sum()))
+            swapped.append(index)
+        return swapped
+
+    def note(self, batch: list[int], difficulty: np.ndarray) -> None:
+        """NaN leaves a frame's difficulty as it was."""
+        for index, value in zip(batch, difficulty, strict=True):
+            if not np.isnan(value):
+                # Half of the old value stays, since one augmentation can be unlucky.
+                self.difficulty[index] = (self.difficulty[index] + value) / 2

@@ -18,19 +18,18 @@ from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import UsageError
 from polypseg.model_info import ModelInfo
-from polypseg.networks.backbones import RANDOM
+from polypseg.networks.base import Network
 from polypseg.networks.loading import load_model
 from polypseg.networks.model import Model
 from polypseg.networks.registry import build
-from polypseg.training.calibration import calibrated
 from polypseg.training.export import export
 from polypseg.training.frames import FrameStore
 from polypseg.training.hardware import start_fabric
-from polypseg.training.loop import Trainer, TrainingData, kept_row
-from polypseg.training.recipe import Recipe
-from polypseg.training.run_folder import RunFolder
-from polypseg.training.sampling import frame_weights
-from polypseg.training.storage import HistoryRow, RunState, save_weights
+from polypseg.training.history import HistoryRow
+from polypseg.training.loop import Trainer, TrainingData
+from polypseg.training.recipe import Recipe, changed_recipe, is_built_in, load_recipe
+from polypseg.training.run_folder import RunFolder, RunRecord
+from polypseg.training.storage import RunState
 
 # Frames are cached a little larger than the input, so that zooming in finds real detail.
 _CACHE_SCALE = 1.25
@@ -50,6 +49,7 @@ def train(
     samples: Sequence[Sample],
     out: Path,
     *,
+    built_in: str = "",
     start: Model | None = None,
     resume: bool = False,
     device: str = "auto",
@@ -58,30 +58,22 @@ def train(
     on_check: Callable[[dict[str, Any]], None] = lambda _: None,
     on_validation: Callable[[HistoryRow], None] = lambda _: None,
 ) -> Trained | None:
-    """Train into `out`, from `start` if given. Returns None in all but the first of several processes."""
+    """Train into `out`, from `start` if given. Returns None in all but the first of several processes.
+
+    `built_in` is the recipe's name, if it came with polypseg.
+    """
     run, progress = RunFolder(out), progress or Progress(disable=True)
     samples = [sample for sample in samples if sample.split != "test"]
     if not samples:
         raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
     teacher = load_model(recipe.teacher) if recipe.teacher else None
-    settings = {
-        "recipe": recipe.model_dump(mode="json"),
-        "starting_model": _identity(start) if start else None,
-        "teacher_model": _identity(teacher) if teacher else None,
-        "frames": [sample.key for sample in samples],
-    }
-    run.require_same(settings)
+    record = RunRecord(recipe, [sample.key for sample in samples], _identity(start), _identity(teacher), built_in)
+    run.continued(record)  # refuses before the slow steps
     fabric = start_fabric(device, recipe.precision)
     if recipe.batch % fabric.world_size:
         raise UsageError(f"A batch of {recipe.batch} cannot be shared evenly by {fabric.world_size} processes.")
-
-    torch.manual_seed(recipe.seed)
-    weights = RANDOM if run.checkpoint.exists() else recipe.backbone_weights
-    network = start.network if start else build(recipe.network, recipe.size, weights)
-    for size in (recipe.size, *(size for _, size in recipe.early_sizes)):
-        if size % network.granule:
-            raise UsageError(f"This network takes sizes that are multiples of {network.granule}, not {size}.")
+    network = _network(recipe, start, run)
 
     with ExitStack() as stack:
         task = progress.add_task("Checking frames", total=len(samples))
@@ -92,51 +84,71 @@ def train(
             on_check(report)
         require_no_problems(report["problems"])
 
-        progress.reset(task, description="Caching frames")
-        data, held = _prepare(recipe, samples, out, stack, lambda: progress.advance(task))
-        settings["validation"] = [sample.key for sample in held]
-        settings["labels"] = hashlib.sha256(b"".join(each.mask_digest for each in facts)).hexdigest()
-        run.require_same(settings)
+        record = run.continued(
+            replace(record, labels=hashlib.sha256(b"".join(f.mask_digest for f in facts)).hexdigest())
+        )
+        if not run.record.exists():
+            fingerprints = [each.fingerprint for each in facts]
+            chosen = choose_validation(samples, fingerprints, recipe.validation.share, recipe.validation.whole)
+            record = replace(record, validation=[samples[index].key for index in sorted(chosen)])
         fabric.barrier()  # every process has seen the folder before the first writes to it
         if fabric.is_global_zero:
-            run.record(settings)
+            run.write_record(record)
+
+        progress.reset(task, description="Caching frames")
+        data = _cache(record, samples, out, stack, lambda: progress.advance(task))
 
         def show(state: RunState) -> None:
-            if fabric.is_global_zero and state.history and state.history[-1]["step"] == state.step:
+            if fabric.is_global_zero and state.history and state.history[-1].step == state.step:
                 on_validation(state.history[-1])
-            scores = [row["dice"] for row in state.history if row["dice"] is not None]
+            scores = [row.dice for row in state.history if row.dice is not None]
             note = f"{state.step * recipe.batch:,} images" + (f", Dice {scores[-1]:.3f}" if scores else "")
             progress.update(task, completed=state.progress, description=f"Training: {note}")
 
         progress.reset(task, total=1, description="Training")
-        counts = Counter(samples[index].dataset for index in data.indices)
-        resumed = run.checkpoint.exists() and run.weights.exists()
-        model = Model(network, load_model(run.weights).info if resumed else _info(recipe, counts, start, teacher))
-        history = Trainer(fabric, model, recipe, data, run, teacher).fit(show, checkpoint_seconds, bool(start)).history
+        counts = Counter(sample.dataset for sample in data.training.samples)
+        model = Model(network, _info(recipe, counts, start, teacher))
+        state = Trainer(fabric, model, record, data, run, teacher).fit(show, checkpoint_seconds, bool(start))
         if not fabric.is_global_zero:
             return None
         if not run.onnx.exists():
-            progress.reset(task, total=None, description="Calibrating and exporting")
-            kept = load_model(run.weights).to(fabric.device)
-            kept.info = calibrated(fabric, kept, data.validation, recipe.batch // fabric.world_size)
-            save_weights(run.weights, kept.network, kept.info)
-            export(kept, run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
-    return Trained(history, kept_row(history, recipe.validation.keep))
+            progress.reset(task, total=None, description="Exporting")
+            frames = (data.validation.samples or samples)[:_PARITY_FRAMES]
+            export(load_model(run.weights), run.onnx, [sample.image for sample in frames])
+    return Trained(state.history, state.history[state.kept])
 
 
-def _prepare(
-    recipe: Recipe, samples: Sequence[Sample], out: Path, stack: ExitStack, advance: Callable[[], None]
-) -> tuple[TrainingData, list[Sample]]:
-    """Frame every sample once, and hold some out."""
+def recipe_for_run(source: str, changes: Sequence[str], start: ModelInfo | None, out: Path) -> Recipe:
+    """`load_recipe`, except that a run goes on with the built-in recipe as its own release had it."""
+    record = RunFolder(out).read_record()
+    if record and is_built_in(source) and record.built_in in {source, None}:
+        return changed_recipe(record.recipe.model_dump(mode="json"), source, changes)
+    return load_recipe(source, changes, start)
+
+
+def _network(recipe: Recipe, start: Model | None, run: RunFolder) -> Network:
+    torch.manual_seed(recipe.seed)
+    if run.checkpoint.exists():
+        return build(recipe.network, recipe.size)  # the checkpoint has its weights
+    network = start.network if start else build(recipe.network, recipe.size, recipe.backbone_weights)
+    for size in (recipe.size, *(size for _, size in recipe.early_sizes)):
+        if size % network.granule:
+            raise UsageError(f"This network takes sizes that are multiples of {network.granule}, not {size}.")
+    return network
+
+
+def _cache(
+    record: RunRecord, samples: Sequence[Sample], out: Path, stack: ExitStack, advance: Callable[[], None]
+) -> TrainingData:
+    """Frame every sample once."""
+
+    def store(chosen: list[Sample], size: int) -> FrameStore:
+        return stack.enter_context(closing(FrameStore(chosen, size, record.recipe.crop_to_view, out, advance)))
+
     out.mkdir(parents=True, exist_ok=True)
-    size, crop = round(recipe.size * _CACHE_SCALE), recipe.crop_to_view
-    frames = stack.enter_context(closing(FrameStore(samples, size, crop, out, advance)))
-    chosen = choose_validation(samples, frames.fingerprints, recipe.validation.share, recipe.validation.whole)
-    held = [samples[index] for index in sorted(chosen)]
-    validation = stack.enter_context(closing(FrameStore(held, recipe.size, crop, out)))
-    indices = [index for index in range(len(samples)) if index not in chosen]
-    weights = frame_weights([samples[index] for index in indices], frames.areas[indices], recipe.sampling)
-    return TrainingData(frames, indices, weights, validation), held
+    held, size = set(record.validation), record.recipe.size
+    training = store([sample for sample in samples if sample.key not in held], round(size * _CACHE_SCALE))
+    return TrainingData(training, store([sample for sample in samples if sample.key in held], size))
 
 
 def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Model | None) -> ModelInfo:
@@ -150,8 +162,10 @@ def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Mo
     return ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, recipe.crop_to_view, dict(counts), terms)
 
 
-def _identity(model: Model) -> str:
+def _identity(model: Model | None) -> str | None:
     """A shipped model goes by its name, so that a run can resume under a release with other weights."""
+    if not model:
+        return None
     if model.shipped_as:
         return model.shipped_as
     digest = hashlib.sha256()

@@ -1,11 +1,17 @@
 """Scoring a model on the held-out frames while it trains."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.fabric import Fabric
 
+from polypseg.datasets.polyp_sizes import SIZE_CLASSES
+from polypseg.evaluation.operating import on_polyp
+from polypseg.evaluation.protocols import detection
 from polypseg.inference.result import Result
 from polypseg.inference.rule import Rule
 from polypseg.media.framing import Box
@@ -13,35 +19,83 @@ from polypseg.networks.model import Model
 from polypseg.training.frames import FrameStore
 
 
-def predictions(
-    fabric: Fabric, model: Model, frames: FrameStore, indices: Sequence[int], batch: int, turns: int = 0
-) -> Iterator[tuple[Result, np.ndarray]]:
-    """What `predict` would make of each frame, and its truth, at the network's size, after some quarter `turns`."""
+@dataclass(frozen=True)
+class FrameOutcome:
+    """What a model made of one frame. `size` is that of its largest polyp, and None if it has none.
+
+    `fired` means a hit in a frame with a polyp, and any outline in one without. `critical_peak` is the highest cut
+    on the regions' peak logits at which it would still fire. `regions` holds each one's peak, and whether it lies
+    on a polyp.
+    """
+
+    source: str
+    size: str | None
+    dice: float
+    fired: bool
+    critical_peak: float
+    regions: list[tuple[float, bool]]
+
+
+def frame_outcomes(fabric: Fabric, model: Model, frames: FrameStore, batch: int, turns: int = 0) -> list[FrameOutcome]:
+    """Every frame's outcome at the network's size, after some quarter `turns`. The processes share the work."""
     whole, rule = Box(0, 0, frames.size, frames.size), Rule.of(model.info)
-    for start in range(0, len(indices), batch):
-        records = frames.read(indices[start : start + batch]).rot90(turns, (1, 2)).contiguous()
+    mine = range(fabric.global_rank, len(frames), fabric.world_size)
+    outcomes = []
+    for start in range(0, len(mine), batch):
+        indices = mine[start : start + batch]
+        records = np.ascontiguousarray(np.rot90(frames.read(indices), turns, (1, 2)))
         with torch.no_grad(), fabric.autocast():
-            logits = model(records[..., :3].to(fabric.device)).float().cpu().numpy()
-        for record, (plane,) in zip(records.numpy(), logits, strict=True):
-            yield Result(record, whole, plane, rule), record[..., 3] > 127
+            logits = model(torch.from_numpy(records[..., :3]).to(fabric.device)).float().cpu().numpy()
+        for index, record, (plane,) in zip(indices, records, logits, strict=True):
+            result = Result(record, whole, plane, rule)
+            outcomes.append(_outcome(frames.samples[index].dataset, result, record[..., 3] > 127))
+    return [outcome for rank in range(fabric.world_size) for outcome in fabric.broadcast(outcomes, rank)]
 
 
-def validate(fabric: Fabric, model: Model, frames: FrameStore, batch: int) -> dict[str, float | None]:
-    """Dice over the frames with a polyp, and the share of the others with any outline; None without such frames."""
-    model.eval()
-    counts = torch.zeros(len(frames.areas), 3, device=fabric.device)
-    mine = range(fabric.global_rank, len(counts), fabric.world_size)
-    for index, (result, truth) in zip(mine, predictions(fabric, model, frames, mine, batch), strict=True):
-        counts[index] = torch.tensor([np.count_nonzero(mask) for mask in (result.mask & truth, result.mask, truth)])
-    model.train()
+def _outcome(source: str, result: Result, truth: np.ndarray) -> FrameOutcome:
+    verdict = detection(result.mask, truth)
+    sizes = [polyp["size"] for polyp in verdict["polyps"]]
+    found, critical_peak = np.zeros_like(truth), -np.inf
+    for region in sorted(result.regions, key=lambda region: -region.peak):
+        region.add_to(found)
+        if detection(found, truth).get("hit", True):
+            critical_peak = region.peak
+            break
+    return FrameOutcome(
+        source,
+        size=max(sizes, key=SIZE_CLASSES.__getitem__, default=None),
+        dice=float(2 * np.sum(result.mask & truth) / max(1, result.mask.sum() + truth.sum())),
+        fired=verdict["hit"] if sizes else verdict["false_alarm"],
+        critical_peak=critical_peak,
+        regions=[(region.peak, on_polyp(region, truth)) for region in result.regions],
+    )
 
-    total = fabric.all_reduce(counts, reduce_op="sum")
-    assert isinstance(total, torch.Tensor)
-    overlap, outlined, labelled = total.cpu().numpy().T
-    has_polyp = frames.areas > 0
-    dice = 2 * overlap / np.maximum(outlined + labelled, 1)
-    return {"dice": _mean(dice[has_polyp]), "false_alarms": _mean(outlined[~has_polyp] > 0)}
+
+def summarise(outcomes: list[FrameOutcome], hit_rate: float) -> dict[str, Any]:
+    """The scores of a `HistoryRow`."""
+    polyps = sorted((each for each in outcomes if each.size), key=lambda each: SIZE_CLASSES[str(each.size)])
+    clean = [each for each in outcomes if not each.size]
+    # Where the model cannot hit that many, every outline counts.
+    cut = np.quantile([each.critical_peak for each in polyps], 1 - hit_rate, method="lower") if polyps else -np.inf
+    return {
+        "dice": _mean([each.dice for each in polyps]),
+        "missed": _mean([not each.fired for each in polyps]),
+        "false_alarms": _mean([each.fired for each in clean]),
+        "dice_by_size": _means((each.size, each.dice) for each in polyps),
+        "missed_by_size": _means((each.size, not each.fired) for each in polyps),
+        "dice_by_source": _means((each.source, each.dice) for each in polyps),
+        "false_alarms_by_source": _means(
+            (each.source, bool(each.regions and each.critical_peak >= cut)) for each in clean
+        ),
+    }
 
 
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if values.size else None
+def _mean(values: list[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _means(pairs: Iterable[tuple[str | None, float]]) -> dict[str, float]:
+    groups = defaultdict(list)
+    for name, value in pairs:
+        groups[str(name)].append(value)
+    return {name: float(np.mean(values)) for name, values in groups.items()}
