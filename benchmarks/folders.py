@@ -28,25 +28,13 @@ def measure(scratch):
     alone = seconds(lambda: sum(1 for _ in map_ahead(network, [framed] * COUNT)))
     decoding = seconds(lambda: sum(1 for _ in map_ahead(read_image, images.iterdir())))
     options = "--model", "fast", "--no-overlay", "--device", "cpu"
-    whole, memory = run(*PROGRAM, "predict", images, *options, "--out", scratch / "out")
-    yield (
-        f"{COUNT} JPEGs, fast, decoding aside",
-        COUNT / (whole - decoding),
-        "the network alone",
-        COUNT / alone,
-        "images/s",
-    )
-
-    many = write_dataset(scratch / "many", 10 * COUNT, (640, 512)) / "images"
-    taken, most = run(*PROGRAM, "predict", many, *options, "--out", scratch / "many-out")
-    yield f"{10 * COUNT:,} JPEGs, fast, peak memory", most, f"{COUNT:,} JPEGs", memory, "MB"
-    yield (
-        f"{10 * COUNT:,} JPEGs, fast, decoding aside",
-        10 * COUNT / (taken - 10 * decoding),
-        "the network alone",
-        COUNT / alone,
-        "images/s",
-    )
+    many, memory = write_dataset(scratch / "many", 10 * COUNT, (640, 512)) / "images", []
+    for folder, times in ((images, 1), (many, 10)):
+        taken, peak = run(*PROGRAM, "predict", folder, *options, "--out", scratch / f"out{times}")
+        memory.append(peak)
+        rate = COUNT / (taken / times - decoding)
+        yield f"{times * COUNT:,} JPEGs, fast, decoding aside", rate, "the network alone", COUNT / alone, "images/s"
+    yield f"{10 * COUNT:,} JPEGs, fast, peak memory", memory[1], f"{COUNT:,} JPEGs", memory[0], "MB"
 
     if torch.cuda.is_available():
         taken, _ = run(*PROGRAM, "predict", many, "--no-overlay", "--device", "cuda", "--out", scratch / "gpu")

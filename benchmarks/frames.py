@@ -42,11 +42,11 @@ def measure(scratch):
         yield name, counter.get_total_flops() / ours[name] / 1e6, "a large float32 product", peak, "GFLOP/s"
 
     if torch.cuda.is_available():
-        from polypseg.inference.rule import Rule
+        from polypseg.inference.outline_settings import OutlineSettings
         from polypseg.inference.segmenter import segment_with
         from polypseg.inference.torch_runtime import TorchRuntime
 
         plain = TorchRuntime(peer, "cuda")
-        on_gpu = median_ms(lambda image: segment_with(plain, image, Rule()).mask, usual, 200)
+        on_gpu = median_ms(lambda image: segment_with(plain, image, OutlineSettings()).mask, usual, 200)
         for name in SHIPPED:
             yield f"{name}, GPU", array_to_mask(name, usual, 500, "cuda"), "PraNet, eager, GPU", on_gpu, "ms"

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from polypseg.errors import PolypsegError
 
 if TYPE_CHECKING:
-    from polypseg.inference.result import Polyp, Result
+    from polypseg.inference.polyp import Polyp
+    from polypseg.inference.result import Result
     from polypseg.inference.segmenter import Segmenter
 
 __all__ = ["Polyp", "PolypsegError", "Result", "Segmenter"]
 
-_HOMES = {"Polyp": "result", "Result": "result", "Segmenter": "segmenter"}
+_HOMES = {"Polyp": "polyp", "Result": "result", "Segmenter": "segmenter"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,9 +12,8 @@ import pytest
 from builders import PATIENT, PROGRAM, read_lines, write_dicom, write_video
 
 from polypseg import PolypsegError
-from polypseg.inference.frames import segment_frames
-from polypseg.inference.rule import Rule
 from polypseg.media.video import Video
+from polypseg.tracking.frames import segment_frames
 
 FAST = ("--model", "fast", "--out", "out")
 QUICK = {"preset": "ultrafast", "g": "5"}
@@ -151,7 +150,7 @@ def test_a_live_source_drops_old_frames_and_counts_them(fast, feed):
 
     results = []
     with camera(feed, 1) as url, closing(Video(url)) as video, pytest.raises(PolypsegError, match="Lost"):
-        results.extend(segment_frames(video, slow, Rule(), 1))
+        results.extend(segment_frames(video, slow, 1))
     assert results[-1].frame == 49
     assert results[-1].dropped == 50 - len(results) > 0
 

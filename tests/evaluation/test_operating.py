@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 from builders import save
 
-from polypseg.evaluation.operating import judge, operating_curve, reliability
+from polypseg.evaluation.operating import operating_curve, region_fields, reliability
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.regions import find_regions, sigmoid
-from polypseg.inference.rule import Rule
 from polypseg.media.framing import Box
 
 
 def test_a_sure_outline_in_the_wrong_place_does_not_make_a_hit():
     logits, truth = np.full((20, 20), -5, np.float32), np.zeros((20, 20), bool)
     logits[2:6, 2:6], logits[10:15, 10:15], truth[10:16, 10:16] = 4, 1, True
-    regions = find_regions(logits, Box(0, 0, 20, 20), Rule())
+    regions = find_regions(logits, Box(0, 0, 20, 20), OutlineSettings())
     sure, faint = sigmoid(np.array([4.0, 1.0]))
-    rows = [{"has_polyp": each.any(), **judge(regions, each)} for each in (truth, truth & False)]
+    rows = [{"has_polyp": each.any(), **region_fields(regions, each)} for each in (truth, truth & False)]
     assert [row["critical_score"] for row in rows] == pytest.approx([faint, sure])
     points = {point["min_score"]: (point["hit_rate"], point["false_alarm_rate"]) for point in operating_curve(rows)}
     assert (points[0.72], points[0.74]) == ((1, 1), (0, 1))

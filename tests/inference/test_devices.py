@@ -10,7 +10,7 @@ from builders import dice
 
 from polypseg import PolypsegError, Segmenter
 from polypseg.inference.batching import Batcher
-from polypseg.inference.rule import Rule
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.segmenter import segment_with
 from polypseg.inference.torch_runtime import TorchRuntime, with_half_weights
 from polypseg.model_info import SHIPPED
@@ -19,7 +19,7 @@ from polypseg.networks.loading import load_model
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_one_stored_copy_also_runs_in_torch(frame, name):
-    in_torch = segment_with(TorchRuntime(load_model(name), "cpu"), frame, Rule())
+    in_torch = segment_with(TorchRuntime(load_model(name), "cpu"), frame, OutlineSettings())
     assert dice(in_torch.mask, Segmenter(name, device="cpu", threshold=0.5, min_score=0)(frame).mask) > 0.98
 
 

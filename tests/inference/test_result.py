@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from polypseg import PolypsegError, Result, Segmenter
-from polypseg.inference.rule import Rule
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.media.framing import Box
 from polypseg.model_info import SHIPPED, locate_model
 
@@ -18,7 +18,9 @@ from polypseg.model_info import SHIPPED, locate_model
 def test_mask_probability_and_polyps_tell_one_story(seed, width, height, threshold, bias):
     logits = np.random.default_rng(seed).normal(bias, 3, (9, 11)).astype(np.float32)
     view = Box(5, 3, 5 + width, 3 + height)
-    result = Result(np.zeros((height + 6, width + 7, 3), np.uint8), view, logits, Rule(threshold))
+    result = Result.from_logits(
+        np.zeros((height + 6, width + 7, 3), np.uint8), view, logits, OutlineSettings(threshold)
+    )
     expected = np.zeros(result.mask.shape)
     expected[view.slices] = 1 / (1 + np.exp(-cv2.resize(logits, (width, height))))
     assert np.allclose(result.probability, expected, atol=1e-4)
@@ -38,7 +40,9 @@ def test_the_minimum_score_drops_whole_regions_and_moves_no_outline():
     logits = np.full((20, 20), -5, np.float32)
     logits[2:6, 2:6], logits[10:20, 10:20] = 1, 4
     image, view = np.zeros((20, 20, 3), np.uint8), Box(0, 0, 20, 20)
-    every, sure = (Result(image, view, logits, Rule(0.5, least, (-1.5, 0.5))) for least in (0, 0.5))
+    every, sure = (
+        Result.from_logits(image, view, logits, OutlineSettings(0.5, least, (-1.5, 0.5))) for least in (0, 0.5)
+    )
     odds = np.exp(0.5), np.exp(-1)
     assert [polyp.score for polyp in every.polyps] == pytest.approx([each / (1 + each) for each in odds])
     assert sure.polyps == every.polyps[:1] and np.array_equal(sure.mask, logits == 4)

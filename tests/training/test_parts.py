@@ -13,6 +13,7 @@ from polypseg.networks.registry import build
 from polypseg.training.augmentation import augment
 from polypseg.training.averaging import RunningAverage
 from polypseg.training.experiments import load_table
+from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.losses import boundary_weights, difficulty, presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
 from polypseg.training.recipe import Augmentation, Optimizer, Sampling, load_recipe
@@ -163,3 +164,13 @@ def test_a_backbone_loads_from_a_local_file(tmp_path):
     save_file(source.state_dict(), tmp_path / "w.safetensors")
     loaded = backbones.ConvolutionalBackbone("test_resnet", str(tmp_path / "w.safetensors"), 3)
     assert torch.equal(loaded.body.conv1[0].weight, source.conv1[0].weight)
+
+
+def test_a_dilated_depthwise_gradient_is_exact_under_bfloat16():
+    layer, x = torch.nn.Conv2d(96, 96, 3, padding=3, dilation=3, groups=96), torch.randn(8, 96, 36, 36)
+    x = x.contiguous(memory_format=torch.channels_last)
+    (expected,) = torch.autograd.grad(layer(x).sum(), layer.weight)
+    suit_to_cpu(layer)
+    with torch.autocast("cpu", torch.bfloat16):
+        (found,) = torch.autograd.grad(layer(x).sum(), layer.weight)
+    assert torch.equal(found, expected)

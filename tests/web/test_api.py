@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from polypseg.errors import UsageError
-from polypseg.web import images
+from polypseg.web import image_routes
 from polypseg.web.app import create_app
 from polypseg.web.settings import Settings
 
@@ -93,8 +93,8 @@ def test_large_uploads_get_413_with_or_without_a_length(client):
 
 
 def test_a_full_queue_gets_429_and_recovers(client, jpeg, monkeypatch):
-    release, work = threading.Event(), images._one
-    monkeypatch.setattr(images, "_one", lambda *arguments: release.wait(30) and work(*arguments))
+    release, work = threading.Event(), image_routes._one
+    monkeypatch.setattr(image_routes, "_one", lambda *arguments: release.wait(30) and work(*arguments))
 
     def post(_):
         status = client.post("/api/segment", content=jpeg).status_code

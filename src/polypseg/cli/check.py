@@ -41,24 +41,26 @@ def check(
         require_output_file(path, [*data, *files])
     with progress_bars() as progress:
         task = progress.add_task("Checking", total=len(samples) + len(others))
-        facts, unreadable = inspect(with_groups(samples, groups) if groups else samples, lambda: progress.advance(task))
-        other_facts, other_unreadable = inspect(others, lambda: progress.advance(task))
+        inspected, unreadable = inspect(
+            with_groups(samples, groups) if groups else samples, lambda: progress.advance(task)
+        )
+        other_frames, other_unreadable = inspect(others, lambda: progress.advance(task))
     unpaired = [problem for dataset in ours + theirs for problem in dataset.problems]
-    report = assess(facts, unpaired + unreadable + other_unreadable, other_facts)
+    report = assess(inspected, unpaired + unreadable + other_unreadable, other_frames)
 
     lines = describe_report(report) + (_describe_overlap(report) if against else [])
     lines += [f"Problem: {problem}" for problem in report["problems"]] or ["No problems found."]
     print(printable("\n".join(lines)))
     if json_file:
         write_whole(json_file, json.dumps(report, indent=1))
-    if sheet and facts:
+    if sheet and inspected:
         from PIL import Image
 
         from polypseg.files import replacing
         from polypseg.reports.pictures import contact_sheet
 
         with replacing(sheet) as partial:
-            Image.fromarray(contact_sheet([each.sample for each in facts])).save(partial, quality=90)
+            Image.fromarray(contact_sheet([each.sample for each in inspected])).save(partial, quality=90)
     if report["problems"]:
         raise typer.Exit(1)
 

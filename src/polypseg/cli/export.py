@@ -31,7 +31,7 @@ def export(
     """Write a model as one ONNX file, after checking that it gives the same masks."""
     require_extra("train")
     from polypseg.files import walk
-    from polypseg.inference.rule import Rule
+    from polypseg.inference.outline_settings import require_min_score
     from polypseg.media.kinds import is_picture
     from polypseg.networks.loading import load_model
     from polypseg.training.averaging import average_into
@@ -46,6 +46,8 @@ def export(
     loaded = load_for_export(model)
     if average_with:
         average_into(loaded, load_model(average_with))
-    loaded.info = replace(loaded.info, min_score=Rule.of(loaded.info).changed(None, min_score).min_score)
+    if min_score is not None:
+        require_min_score(min_score)
+        loaded.info = replace(loaded.info, min_score=min_score)
     difference = write(loaded, out, frames, compacted=compact)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It differs from PyTorch by {difference:.4%}.")

@@ -10,8 +10,8 @@ from polypseg.cli.terminal import complain, counted, progress_bars, say
 from polypseg.errors import UsageError
 
 if TYPE_CHECKING:
-    from polypseg.inference.image_run import ImageRun
-    from polypseg.inference.sources import Input
+    from polypseg.results.image_run import ImageRun
+    from polypseg.results.inputs import Input
 
 
 def predict(
@@ -32,13 +32,13 @@ def predict(
 ) -> None:
     """Outline the polyps in images and video."""
     from polypseg.files import absolute
-    from polypseg.inference.image_run import ImageRun
-    from polypseg.inference.output_folder import claim_folder, is_output
     from polypseg.inference.runtime import resolve_device
     from polypseg.inference.segmenter import Segmenter
-    from polypseg.inference.sources import find_inputs
-    from polypseg.media.kinds import is_recording, is_stream
+    from polypseg.media.kinds import is_stream
     from polypseg.parallel import worker_count
+    from polypseg.results.folder import claim_folder, is_output
+    from polypseg.results.image_run import ImageRun
+    from polypseg.results.inputs import find_inputs, is_recording
 
     streams = [source for source in sources if is_stream(source)]
     if streams and len(sources) > 1:
@@ -60,8 +60,8 @@ def predict(
     claim_folder(out, segmenter)
     succeeded = not images or _predict_images(ImageRun(segmenter, out, overlay), images, coco)
     if recordings or streams:
-        from polypseg.cli.videos import predict_videos
-        from polypseg.inference.video_run import VideoRun
+        from polypseg.cli.predict_videos import predict_videos
+        from polypseg.results.video_run import VideoRun
 
         succeeded &= predict_videos(VideoRun(segmenter, overlay, frame_masks), [*recordings, *streams], out)
     if not succeeded:

@@ -38,9 +38,9 @@ def split(
     if table:
         samples = split_by_table(samples, table)
     else:
-        facts, problems = inspect(samples)
+        inspected, problems = inspect(samples)
         require_no_problems(problems)
-        samples = split_at_random(samples, [each.fingerprint for each in facts], validation, test, seed)
+        samples = split_at_random(samples, [each.fingerprint for each in inspected], validation, test, seed)
     write_listing(out, samples)
     counts = Counter(sample.split for sample in samples)
     say(f"Wrote {out}: {counts['train']} train, {counts['validation']} validation and {counts['test']} test frames.")

@@ -32,7 +32,6 @@ def train(
     require_extra("train")
     from polypseg.datasets.discovery import find_samples
     from polypseg.networks.loading import load_model
-    from polypseg.reports.curves import write_curves
     from polypseg.training.recipe import is_built_in
     from polypseg.training.train import recipe_for_run
     from polypseg.training.train import train as run
@@ -56,7 +55,6 @@ def train(
             on_validation=_log,
         )
     if trained:
-        write_curves(out / "curves.html", [row.headline | {"images": row.images} for row in trained.history])
         print(printable(_summary(trained, out)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from polypseg.datasets.samples import SPLIT_NAMES, Sample, Split
 from polypseg.datasets.splits import hold_out
-from polypseg.datasets.tables import read_rows
+from polypseg.datasets.spreadsheets import read_rows
 from polypseg.errors import UsageError
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from polypseg.datasets.duplicates import clusters, near_duplicates
-from polypseg.datasets.inspection import Facts
+from polypseg.datasets.inspection import InspectedFrame
 from polypseg.datasets.polyp_sizes import SIZE_CLASSES
 from polypseg.errors import name_some
 
@@ -14,49 +14,51 @@ CHECK_VERSION = 1
 _INVERTED_AREA = 0.7
 
 
-def describe(facts: Sequence[Facts]) -> dict[str, Any]:
+def describe(inspected: Sequence[InspectedFrame]) -> dict[str, Any]:
     """Counts for one dataset."""
-    sizes = Counter(size for each in facts for size in each.polyps)
+    sizes = Counter(size for each in inspected for size in each.polyps)
     return {
-        "frames": len(facts),
-        "distinct": len({each.image_digest for each in facts}),
-        "empty_masks": sum(each.area == 0 for each in facts),
-        "groups": len({each.sample.group for each in facts} - {None}),
-        "splits": dict(Counter(each.sample.split for each in facts if each.sample.split)),
-        "encodings": dict(Counter(each.encoding for each in facts)),
+        "frames": len(inspected),
+        "distinct": len({each.image_digest for each in inspected}),
+        "empty_masks": sum(each.area == 0 for each in inspected),
+        "groups": len({each.sample.group for each in inspected} - {None}),
+        "splits": dict(Counter(each.sample.split for each in inspected if each.sample.split)),
+        "encodings": dict(Counter(each.encoding for each in inspected)),
         "polyp_sizes": {size: sizes[size] for size in SIZE_CLASSES},
     }
 
 
-def check(facts: Sequence[Facts], problems: Sequence[str], against: Sequence[Facts] = ()) -> dict[str, Any]:
+def check(
+    inspected: Sequence[InspectedFrame], problems: Sequence[str], against: Sequence[InspectedFrame] = ()
+) -> dict[str, Any]:
     """The whole report. `problems` stop training, and `warnings` do not."""
     by_dataset = defaultdict(list)
-    for each in facts:
+    for each in inspected:
         by_dataset[each.sample.dataset].append(each)
-    frames = [*facts, *against]
+    frames = [*inspected, *against]
     first: dict[bytes, int] = {}
     exact = [(first.setdefault(each.image_digest, index), index) for index, each in enumerate(frames)]
     near = list(near_duplicates([each.fingerprint for each in frames])) if frames else []
 
-    own = len(facts)
+    own = len(inspected)
     copies = [group for group in clusters(own, (link for link in exact if link[1] < own)) if len(group) > 1]
     similar = clusters(own, (link for link in chain(exact, near) if link[1] < own))
 
     def keys(group: list[int]) -> list[str]:
-        return [facts[index].sample.key for index in group]
+        return [inspected[index].sample.key for index in group]
 
     return {
         "format": CHECK_VERSION,
         "datasets": {name: describe(members) for name, members in by_dataset.items()},
-        "problems": [*problems, *_groups_across_splits(facts)],
-        "warnings": _warnings(by_dataset, [[facts[i] for i in group] for group in similar]),
+        "problems": [*problems, *_groups_across_splits(inspected)],
+        "warnings": _warnings(by_dataset, [[inspected[i] for i in group] for group in similar]),
         "exact_duplicates": [keys(group) for group in copies],
-        "near_duplicates": [keys(group) for group in similar if len({facts[i].image_digest for i in group}) > 1],
+        "near_duplicates": [keys(group) for group in similar if len({inspected[i].image_digest for i in group}) > 1],
         "against": _overlap(frames, own, near),
     }
 
 
-def _overlap(frames: list[Facts], own: int, near: list[tuple[int, int]]) -> list[dict[str, Any]]:
+def _overlap(frames: list[InspectedFrame], own: int, near: list[tuple[int, int]]) -> list[dict[str, Any]]:
     """For each of the first `own` frames that also lies among the rest, its closest match there."""
     theirs = {each.image_digest: each for each in frames[own:]}
     matches = defaultdict(list)
@@ -81,9 +83,9 @@ def _overlap(frames: list[Facts], own: int, near: list[tuple[int, int]]) -> list
     return rows
 
 
-def _groups_across_splits(facts: Sequence[Facts]) -> list[str]:
+def _groups_across_splits(inspected: Sequence[InspectedFrame]) -> list[str]:
     splits = defaultdict(set)
-    for each in facts:
+    for each in inspected:
         if each.sample.group and each.sample.split:
             splits[each.sample.group].add(each.sample.split)
     return [
@@ -93,7 +95,7 @@ def _groups_across_splits(facts: Sequence[Facts]) -> list[str]:
     ]
 
 
-def _warnings(by_dataset: dict[str, list[Facts]], similar: list[list[Facts]]) -> list[str]:
+def _warnings(by_dataset: dict[str, list[InspectedFrame]], similar: list[list[InspectedFrame]]) -> list[str]:
     warnings = [
         f"Most masks of {name} cover over {_INVERTED_AREA:.0%} of their frame. Are they inverted?"
         for name, members in by_dataset.items()

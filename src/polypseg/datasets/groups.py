@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from polypseg.datasets.samples import Sample
-from polypseg.datasets.tables import read_rows
+from polypseg.datasets.spreadsheets import read_rows
 from polypseg.errors import UsageError
 
 GROUP_HEADINGS = ("group", "group_id", "patient", "patient_id", "sequence", "video")

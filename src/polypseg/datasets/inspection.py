@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from polypseg.parallel import map_ahead
 
 
 @dataclass(frozen=True)
-class Facts:
+class InspectedFrame:
     """One readable frame. `area` is the share that its mask covers, and `polyps` holds their size classes."""
 
     sample: Sample
@@ -28,25 +29,33 @@ class Facts:
     fingerprint: np.ndarray
 
 
-def inspect(samples: Sequence[Sample], advance: Callable[[], None] = lambda: None) -> tuple[list[Facts], list[str]]:
-    """The facts of each readable frame, and a sentence for each of the others."""
-    facts, problems = [], []
-    for outcome in map_ahead(_inspect_one, samples):
-        if isinstance(outcome, Facts):
-            facts.append(outcome)
+def inspect(
+    samples: Sequence[Sample],
+    advance: Callable[[], None] = lambda: None,
+    use: Callable[[int, np.ndarray, np.ndarray], None] = lambda *_: None,
+) -> tuple[list[InspectedFrame], list[str]]:
+    """Each readable frame, and a sentence for each of the others.
+
+    `use` gets each readable frame's index, image and mask, in any thread, so that nobody need decode them again.
+    """
+    frames, problems = [], []
+    for outcome in map_ahead(lambda index: _inspect_one(samples[index], partial(use, index)), range(len(samples))):
+        if isinstance(outcome, InspectedFrame):
+            frames.append(outcome)
         else:
             problems.append(outcome)
         advance()
-    return facts, problems
+    return frames, problems
 
 
-def _inspect_one(sample: Sample) -> Facts | str:
+def _inspect_one(sample: Sample, use: Callable[[np.ndarray, np.ndarray], None]) -> InspectedFrame | str:
     try:
         image = read_image(sample.image)
         mask, encoding = sample.mask_for(image)
     except PolypsegError as error:
         return str(error)
-    return Facts(
+    use(image, mask)
+    return InspectedFrame(
         sample,
         encoding,
         int(np.count_nonzero(mask)) / mask.size,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from polypseg.datasets.groups import GROUP_HEADINGS
 from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Sample
-from polypseg.datasets.tables import read_rows, to_csv
+from polypseg.datasets.spreadsheets import read_rows, to_csv
 from polypseg.errors import UsageError
 from polypseg.files import absolute, write_whole
 

@@ -15,7 +15,7 @@ from polypseg.datasets.polyp_sizes import SIZE_CLASSES
 from polypseg.datasets.samples import Dataset, Sample
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.evaluation.bootstrap import interval, resampled_means
-from polypseg.evaluation.operating import judge, operating_curve, reliability
+from polypseg.evaluation.operating import operating_curve, region_fields, reliability
 from polypseg.evaluation.predictors import Predictor
 from polypseg.evaluation.protocols import METRICS, PROTOCOLS, FrameScore
 from polypseg.parallel import map_ahead
@@ -50,8 +50,8 @@ def evaluate(
         except PolypsegError as error:
             errors[dataset.name] = str(error)
     scores = {"format": SCORES_VERSION, "protocol": protocol, **predictor.about, "datasets": scored, "errors": errors}
-    if judged := [row for summary in scored.values() for row in summary["rows"] if "outlines" in row]:
-        scores |= {"operating_curve": operating_curve(judged), "reliability": reliability(judged)}
+    if with_regions := [row for summary in scored.values() for row in summary["rows"] if "outlines" in row]:
+        scores |= {"operating_curve": operating_curve(with_regions), "reliability": reliability(with_regions)}
     return scores
 
 
@@ -82,7 +82,7 @@ def _score_frames(
             return str(error)
         frame = PROTOCOLS[protocol](prediction, truth)
         if protocol == "standard" and prediction.regions is not None:
-            frame.row.update(judge(prediction.regions, truth))
+            frame.row.update(region_fields(prediction.regions, truth))
         label = mask_digest(truth).hex()[:16] if truth.any() else None
         return replace(frame, row={"name": sample.name, "group": sample.group, "truth": label, **frame.row})
 

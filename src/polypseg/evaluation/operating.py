@@ -5,27 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from polypseg.evaluation.protocols import HIT_SHARE, detection
-from polypseg.inference.regions import Region
+from polypseg.datasets.polyp_sizes import labelled_polyps
+from polypseg.evaluation.protocols import HIT_SHARE, is_hit
+from polypseg.inference.polyp import Polyp
 
 _STEPS, _BINS = 100, 5
 
 
-def on_polyp(region: Region, truth: np.ndarray) -> bool:
+def on_polyp(region: Polyp, truth: np.ndarray) -> bool:
     """The event whose chance a calibrated score gives."""
-    return bool(np.count_nonzero(truth[region.box.slices] & region.inside.view(bool)) >= HIT_SHARE * region.area)
+    return bool(np.count_nonzero(truth[region.box.slices] & region.pixels) >= HIT_SHARE * region.area)
 
 
-def judge(regions: Sequence[Region], truth: np.ndarray) -> dict[str, Any]:
-    """A row's fields. `critical_score` is the highest minimum at which the frame is a hit or a false alarm."""
-    found, critical = np.zeros_like(truth), None
+def critical_region(regions: Sequence[Polyp], truth: np.ndarray) -> Polyp | None:
+    """The one of `regions`, taken in order, with which the frame becomes a hit or, without a polyp, a false alarm."""
+    labelled, found = list(labelled_polyps(truth)), np.zeros_like(truth)
     for region in regions:
-        region.add_to(found)
-        if detection(found, truth).get("hit", True):
-            critical = region.score
-            break
+        found[region.box.slices] |= region.pixels
+        if not labelled or any(is_hit(found[window], polyp) for _, window, polyp in labelled):
+            return region
+    return None
+
+
+def region_fields(regions: Sequence[Polyp], truth: np.ndarray) -> dict[str, Any]:
+    """A row's fields. `critical_score` is the highest minimum at which the frame is a hit or a false alarm."""
+    critical = critical_region(regions, truth)
     outlines = [{"score": region.score, "on_polyp": on_polyp(region, truth)} for region in regions]
-    return {"critical_score": critical, "outlines": outlines}
+    return {"critical_score": critical.score if critical else None, "outlines": outlines}
 
 
 def operating_curve(rows: Sequence[dict[str, Any]]) -> list[dict[str, float | None]]:

@@ -36,7 +36,7 @@ class ModelPredictor:
         self.about: dict[str, object] = {
             "model": segmenter.name,
             "model_sha256": segmenter.digest,
-            **segmenter.rule.settings,
+            **segmenter.rule.adjustable,
             "training_data": segmenter.info.training_data,
         }
 

@@ -10,7 +10,7 @@ import numpy as np
 from polypseg.datasets.polyp_sizes import labelled_polyps
 from polypseg.evaluation.boundary_metrics import boundary_scores
 from polypseg.evaluation.map_metrics import LEVELS, Confusion, SoftMap
-from polypseg.inference.regions import Region
+from polypseg.inference.polyp import Polyp
 
 METRICS = (
     *("dice", "iou", "mae", "sensitivity", "precision", "specificity"),
@@ -29,7 +29,7 @@ class Prediction:
 
     soft: np.ndarray
     mask: np.ndarray
-    regions: list[Region] | None = None
+    regions: list[Polyp] | None = None
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,13 @@ def _score(soft: SoftMap, found: np.ndarray, confusion: Confusion, own: dict[str
     return FrameScore(row | {"e_mean": float(curve.mean())} | own, curve)
 
 
+def is_hit(found: np.ndarray, polyp: np.ndarray) -> bool:
+    """Whether enough of one labelled polyp is outlined. Both are boolean masks of one window."""
+    return bool(np.count_nonzero(found & polyp) >= HIT_SHARE * np.count_nonzero(polyp))
+
+
 def detection(found: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
-    polyps = [
-        {"size": size, "hit": bool(np.count_nonzero(found[window] & region) >= HIT_SHARE * np.count_nonzero(region))}
-        for size, window, region in labelled_polyps(truth)
-    ]
+    polyps = [{"size": size, "hit": is_hit(found[window], polyp)} for size, window, polyp in labelled_polyps(truth)]
     outlined = np.count_nonzero(found) / found.size
     verdict = {"hit": any(polyp["hit"] for polyp in polyps)} if polyps else {"false_alarm": bool(outlined)}
     return {"has_polyp": bool(polyps), "outlined": float(outlined), "polyps": polyps, **verdict}

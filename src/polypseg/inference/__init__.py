@@ -1,1 +1,1 @@
-"""Prediction on ONNX Runtime, and what is made from it."""
+"""From one frame to one `Result`."""

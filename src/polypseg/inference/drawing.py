@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from polypseg.inference.result import Polyp
+from polypseg.inference.polyp import Polyp
 
 Colour = tuple[int, int, int]
 

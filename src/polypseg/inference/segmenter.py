@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polypseg.files import file_digest
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.result import Result
-from polypseg.inference.rule import Rule
 from polypseg.inference.runtime import Runtime, open_runtime
 from polypseg.media.framing import crop_to_square, frame_view
 from polypseg.media.images import ImageSource, read_image
 from polypseg.model_info import ModelSource, locate_model
 
 if TYPE_CHECKING:
-    from polypseg.inference.frames import FrameResult
     from polypseg.media.video import VideoSource
+    from polypseg.tracking.frames import FrameResult
 
 
 class Segmenter:
@@ -43,7 +43,7 @@ class Segmenter:
         self.path = locate_model(model)
         self._runtime = open_runtime(self.path, device, self.workers)
         self.info, self.device = self._runtime.info, self._runtime.device
-        self.rule = Rule.of(self.info).changed(threshold, min_score)
+        self.rule = OutlineSettings.of(self.info).changed(threshold, min_score)
 
     def __call__(self, image: ImageSource) -> Result:
         """Segment a path, a file's bytes, a PIL image or an (H, W, 3) RGB uint8 array."""
@@ -54,11 +54,11 @@ class Segmenter:
 
         A source that is cut off or lost raises PolypsegError after its last good frame.
         """
-        from polypseg.inference.frames import segment_frames
         from polypseg.media.video import Video
+        from polypseg.tracking.frames import segment_frames
 
         with closing(Video(source)) as video:
-            yield from segment_frames(video, self, self.rule, self.workers)
+            yield from segment_frames(video, self, self.workers)
 
     def with_settings(self, *, threshold: float | None = None, min_score: float | None = None) -> "Segmenter":
         """The same loaded model under other settings."""
@@ -72,6 +72,6 @@ class Segmenter:
         return file_digest(self.path)
 
 
-def segment_with(runtime: Runtime, image: np.ndarray, rule: Rule) -> Result:
+def segment_with(runtime: Runtime, image: np.ndarray, settings: OutlineSettings) -> Result:
     view = frame_view(image, runtime.info.crop_to_view)
-    return Result(image, view, runtime(crop_to_square(image, view, runtime.info.size)), rule)
+    return Result.from_logits(image, view, runtime(crop_to_square(image, view, runtime.info.size)), settings)

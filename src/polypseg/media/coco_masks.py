@@ -7,7 +7,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from polypseg.errors import PolypsegError
-from polypseg.media.decoding import require_size
+from polypseg.media.limits import require_size
 
 
 @dataclass(frozen=True, eq=False)

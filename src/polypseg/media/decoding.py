@@ -12,8 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from polypseg.errors import NotAStillError, PolypsegError
 from polypseg.media.kinds import is_dicom
-
-MAX_PIXELS = 100_000_000
+from polypseg.media.limits import MAX_PIXELS, require_size
 
 Source = str | PathLike[str] | bytes | Image.Image
 
@@ -35,17 +34,9 @@ class Raster:
     lossy: bool = False
 
 
-def require_size(width: int, height: int) -> None:
-    """Refuse a frame that is empty, or too large to decode safely."""
-    if width * height > MAX_PIXELS:
-        raise PolypsegError(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-    if width * height == 0:
-        raise PolypsegError("the image has no pixels")
-
-
-def decode(source: Source) -> Raster:
-    """Decode a path, a file's bytes or a PIL image. Errors name the file and the cause."""
-    label = "the image" if isinstance(source, bytes | Image.Image) else str(source)
+def decode(source: Source, name: str | None = None) -> Raster:
+    """Decode a path, a file's bytes or a PIL image. Errors give the cause, and `name` or else the path."""
+    label = name or ("the image" if isinstance(source, bytes | Image.Image) else str(source))
     try:
         if isinstance(source, Image.Image):
             return _from_pillow(source)

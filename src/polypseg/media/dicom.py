@@ -12,7 +12,7 @@ import pydicom
 from pydicom import encaps, pixels, uid
 
 from polypseg.errors import NotAStillError, PolypsegError
-from polypseg.media.decoding import require_size
+from polypseg.media.limits import require_size
 
 _USUAL_FRAME_MILLISECONDS = 40
 _PIXEL_ELEMENT_HEADER, _ITEM_HEADER = 12, 8

@@ -8,7 +8,7 @@ import av.filter
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from polypseg.media.decoding import require_size
+from polypseg.media.limits import require_size
 
 _UNSPECIFIED = 2
 _HD_HEIGHT = 720

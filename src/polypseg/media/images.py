@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 
 from polypseg.errors import PolypsegError
-from polypseg.media.decoding import Source, decode, require_size
+from polypseg.media.decoding import Source, decode
+from polypseg.media.limits import require_size
 
 ImageSource = Source | np.ndarray
 
 
-def read_image(source: ImageSource) -> np.ndarray:
-    """An upright (H, W, 3) uint8 RGB array from a path, bytes, a PIL image or a uint8 array."""
-    pixels = _checked(source) if isinstance(source, np.ndarray) else to_eight_bits(decode(source).colour)
+def read_image(source: ImageSource, name: str | None = None) -> np.ndarray:
+    """An upright (H, W, 3) uint8 RGB array from a path, bytes, a PIL image or a uint8 array. Errors use `name`."""
+    pixels = _checked(source) if isinstance(source, np.ndarray) else to_eight_bits(decode(source, name).colour)
     if pixels.ndim == 2:
         return cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2RGB)
     return np.ascontiguousarray(pixels)

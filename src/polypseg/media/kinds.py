@@ -41,13 +41,9 @@ def is_media(path: Path) -> bool:
     return suffix in _PICTURES | _RECORDINGS | _DICOM or (unnamed and path.is_file() and is_dicom_file(path))
 
 
-def is_recording(path: Path) -> bool:
-    """Whether a file holds moving pictures."""
-    if is_picture(path) or not is_dicom_file(path):
-        return path.suffix.lower() in _RECORDINGS
-    from polypseg.media.dicom import is_moving
-
-    return is_moving(path)
+def is_video_file(path: Path) -> bool:
+    """By its name. A DICOM file can hold moving pictures too."""
+    return path.suffix.lower() in _RECORDINGS
 
 
 def capture_device(source: str) -> tuple[str, str] | None:

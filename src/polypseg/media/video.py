@@ -13,9 +13,9 @@ import av
 import numpy as np
 
 from polypseg.errors import PolypsegError
-from polypseg.media.decoding import MAX_PIXELS, require_size
 from polypseg.media.display import Display, deinterlaced
 from polypseg.media.kinds import capture_device, is_dicom_file, is_stream, public_name
+from polypseg.media.limits import MAX_PIXELS, require_size
 
 VideoSource = str | PathLike[str]
 

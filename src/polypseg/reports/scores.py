@@ -1,5 +1,6 @@
 """Evaluation results as a table and as a page."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +10,12 @@ from polypseg.datasets.samples import Dataset, Sample
 from polypseg.evaluation.evaluate import FIGURES, Scores
 from polypseg.evaluation.predictors import Predictor
 from polypseg.media.images import encode_jpeg, read_image
-from polypseg.reports.operating import operating_plot
 from polypseg.reports.pages import page
 from polypseg.reports.pictures import outlined
 from polypseg.reports.tables import Cell
 
 _WORST = 8
+_MARKED = (0, 0.2, 0.4, 0.6, 0.8, 0.9)
 
 
 def summary_rows(scores: Scores) -> list[list[Cell]]:
@@ -56,3 +57,18 @@ def _case(sample: Sample, note: str, predictor: Predictor) -> dict[str, Any]:
     prediction, truth = predictor(sample)
     picture = outlined(read_image(sample.image), 360, truth, prediction.mask)
     return {"name": sample.image.name, "note": note, "picture": encode_jpeg(picture, 80)}
+
+
+def operating_plot(scores: Scores) -> str | None:
+    """An SVG, or None unless a model was scored on frames both with and without a polyp."""
+    points = scores.get("operating_curve")
+    if not points or None in points[0].values():
+        return None
+    return page(
+        "operating.svg",
+        points=points,
+        marks=[point for point in points if point["min_score"] in _MARKED],
+        used=min(points, key=lambda point: abs(point["min_score"] - scores["min_score"])),
+        widest=max(1, math.ceil(10 * points[0]["false_alarm_rate"])) / 10,
+        lowest=min(9, math.floor(10 * points[-1]["hit_rate"])) / 10,
+    )

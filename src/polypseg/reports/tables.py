@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from polypseg.datasets.tables import to_csv
+from polypseg.datasets.spreadsheets import to_csv
 
 Cell = str | int | float | None
 

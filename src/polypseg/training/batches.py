@@ -9,7 +9,7 @@ from torch import Tensor
 
 from polypseg.training.artefacts import add_artefacts
 from polypseg.training.augmentation import augment
-from polypseg.training.frames import FrameStore
+from polypseg.training.frame_store import FrameStore
 from polypseg.training.losses import difficulty
 from polypseg.training.pasting import paste_decoy, paste_polyp
 from polypseg.training.recipe import Recipe

@@ -11,7 +11,7 @@ import torch
 
 from polypseg.errors import PolypsegError
 from polypseg.files import replacing
-from polypseg.inference.rule import Rule
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.segmenter import Segmenter, segment_with
 from polypseg.inference.torch_runtime import TorchRuntime
 from polypseg.media.images import ImageSource, read_image
@@ -65,6 +65,6 @@ def _difference(model: Model, exported: Path, frames: list[ImageSource]) -> floa
     reference, segment = TorchRuntime(model, "cpu"), Segmenter(exported, device="cpu")
     gaps = []
     for frame in frames:
-        expected, found = segment_with(reference, read_image(frame), Rule.of(model.info)), segment(frame)
+        expected, found = segment_with(reference, read_image(frame), OutlineSettings.of(model.info)), segment(frame)
         gaps.append([np.mean(expected.mask != found.mask), np.abs(expected.probability - found.probability).mean()])
     return float(np.mean(gaps, axis=0).max())

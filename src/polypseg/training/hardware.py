@@ -3,9 +3,13 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from lightning.fabric import Fabric
+from timm.layers import Attention
+from torch import Tensor, nn
 
 from polypseg.errors import UsageError
 
@@ -44,6 +48,21 @@ def cluster_shape() -> tuple[int, int]:
         return int(os.environ["WORLD_SIZE"]) // per_node, per_node
     nodes = int(os.environ.get("SLURM_STEP_NUM_NODES", 1))
     return nodes, int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) // nodes
+
+
+def suit_to_cpu(network: nn.Module) -> None:
+    """Steer a network, in place, around the CPU kernels that are slow or wrong in bfloat16."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d) and module.groups > 1:
+            # A depthwise convolution's gradient is up to 20 times slower there and, if dilated, sometimes NaN.
+            module.forward = partial(_in_float32, module.forward)  # type: ignore[method-assign]
+        if isinstance(module, Attention):
+            module.fused_attn = False  # type: ignore[misc]
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return forward(x.float()).to(x.dtype)
 
 
 def _reuse_freed_memory() -> None:

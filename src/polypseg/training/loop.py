@@ -18,7 +18,8 @@ from polypseg.training.averaging import RunningAverage
 from polypseg.training.batches import Batch, Batches
 from polypseg.training.calibration import calibrate, turns_to_calibrate
 from polypseg.training.distillation import distillation_loss
-from polypseg.training.frames import FrameStore
+from polypseg.training.frame_store import FrameStore
+from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.history import HistoryRow
 from polypseg.training.losses import presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
@@ -52,16 +53,15 @@ class Trainer:
         self.teacher = teacher.to(fabric.device) if teacher else None
         model.to(fabric.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = RunningAverage(model, recipe.optimizer.averaging) if recipe.optimizer.averaging else None
+        if fabric.device.type == "cpu":
+            suit_to_cpu(model.network)
         self.optimizer = build_optimizer(model.network, recipe.optimizer)
         self.batches = Batches(fabric, data.training, recipe)
         self.steps = math.inf if record.clock_alone else math.ceil(recipe.epochs * len(data.training) / recipe.batch)
         self.state = RunState()
         if run.checkpoint.exists():
             self._restore(load_checkpoint(run))
-        # A compiled graph is made for each input size, since one for all sizes is slower.
-        network = torch.compile(model.network, dynamic=False) if recipe.compile else model.network
-        self.network = fabric.setup_module(network, move_to_device=False)  # type: ignore[arg-type]
-        self.segmentation_loss = torch.compile(segmentation_loss, dynamic=False, disable=not recipe.compile)
+        self.network = fabric.setup_module(model.network, move_to_device=False)
 
     def fit(self, show: Callable[[RunState], None], checkpoint_seconds: float, score_start: bool) -> RunState:
         """`show` is called after every step. `score_start` validates the starting weights as well."""
@@ -102,12 +102,11 @@ class Trainer:
         loss = self._loss(maps, batch)
         self.optimizer.zero_grad()
         self.fabric.backward(loss)
-        value = loss.item()
-        if not math.isfinite(value):
+        gradient = torch.nn.utils.clip_grad_norm_(self.model.parameters(), recipe.optimizer.clip or math.inf)
+        # Checked before the update, so that no checkpoint ever holds a NaN.
+        if not (loss + gradient).isfinite():
             raise PolypsegError(f"Training diverged at step {state.step}. Try a lower optimizer.rate.")
 
-        if recipe.optimizer.clip:
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), recipe.optimizer.clip)
         factor = rate_factor(state.progress, recipe.optimizer)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_rate"] * factor
@@ -115,11 +114,11 @@ class Trainer:
         self.batches.note(batch, maps[-1])
         if self.average:
             self.average.update(self.model, state.step)
-        return value
+        return loss.item()
 
     def _loss(self, maps: list[Tensor], batch: Batch) -> Tensor:
         recipe, logits = self.recipe, maps[-1]
-        loss = self.segmentation_loss(maps, batch.masks, recipe.loss)
+        loss = segmentation_loss(maps, batch.masks, recipe.loss)
         if recipe.presence_loss:
             loss = loss + recipe.presence_loss * presence_loss(logits, batch.masks)
         if recipe.stray_loss:

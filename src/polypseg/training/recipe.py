@@ -101,7 +101,6 @@ class Recipe(Settings):
     teacher: str | None = None
     teacher_loss: PositiveFloat = 2.0
     precision: Literal["auto", "bf16", "float32"] = "auto"
-    compile: bool = False
     seed: NonNegativeInt = 0
     terms: str = "The terms of its training data apply."
     optimizer: Optimizer = Optimizer()

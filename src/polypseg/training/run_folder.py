@@ -14,8 +14,8 @@ _FORMAT_1_STARTS = {
     "8fdb5157be7946819ef6a31dc60fd8760a82aa8b6a8c0bc6364e9a9084a4332d": "accurate",
     "936fbbd1a92801d5aa200dc8e8723b8b99ff47e1ba5c995e0367a3d0666bf5b8": "fast",
 }
-# These say how long a run lasts and how it is computed, not what it learns from.
-_MAY_CHANGE = {"minutes", "epochs", "compile"}
+# More time is a common reason to resume.
+_MAY_CHANGE = {"minutes", "epochs"}
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,15 @@ from polypseg.datasets.inspection import inspect
 from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import UsageError
+from polypseg.files import write_whole
 from polypseg.model_info import ModelInfo
 from polypseg.networks.base import Network
 from polypseg.networks.loading import load_model
 from polypseg.networks.model import Model
 from polypseg.networks.registry import build
+from polypseg.reports.pages import page
 from polypseg.training.export import export
-from polypseg.training.frames import FrameStore
+from polypseg.training.frame_store import FrameStore
 from polypseg.training.hardware import start_fabric
 from polypseg.training.history import HistoryRow
 from polypseg.training.loop import Trainer, TrainingData
@@ -34,6 +36,12 @@ from polypseg.training.storage import RunState
 # Frames are cached a little larger than the input, so that zooming in finds real detail.
 _CACHE_SCALE = 1.25
 _PARITY_FRAMES = 4
+_CURVES = {
+    "loss": "Training loss",
+    "dice": "Validation Dice",
+    "missed": "Validation polyps missed",
+    "false_alarms": "Validation false alarms",
+}
 
 
 @dataclass(frozen=True)
@@ -78,25 +86,31 @@ def train(
     with ExitStack() as stack:
         task = progress.add_task("Checking frames", total=len(samples))
         stack.callback(progress.remove_task, task)
-        facts, problems = inspect(samples, lambda: progress.advance(task))
-        report = check(facts, problems)
+        cache = stack.enter_context(closing(FrameStore(samples, round(recipe.size * _CACHE_SCALE), recipe, out)))
+        frames, problems = inspect(samples, lambda: progress.advance(task), cache.put)
+        report = check(frames, problems)
         if fabric.is_global_zero:
             on_check(report)
         require_no_problems(report["problems"])
 
         record = run.continued(
-            replace(record, labels=hashlib.sha256(b"".join(f.mask_digest for f in facts)).hexdigest())
+            replace(record, labels=hashlib.sha256(b"".join(f.mask_digest for f in frames)).hexdigest())
         )
         if not run.record.exists():
-            fingerprints = [each.fingerprint for each in facts]
+            fingerprints = [each.fingerprint for each in frames]
             chosen = choose_validation(samples, fingerprints, recipe.validation.share, recipe.validation.whole)
             record = replace(record, validation=[samples[index].key for index in sorted(chosen)])
         fabric.barrier()  # every process has seen the folder before the first writes to it
         if fabric.is_global_zero:
             run.write_record(record)
 
-        progress.reset(task, description="Caching frames")
-        data = _cache(record, samples, out, stack, lambda: progress.advance(task))
+        names = set(record.validation)
+        held = [sample for sample in samples if sample.key in names]
+        # These are framed again, exactly as `predict` would frame them.
+        validation = stack.enter_context(closing(FrameStore(held, recipe.size, recipe, out)))
+        validation.fill()
+        cache.leave_out(names)
+        data = TrainingData(cache, validation)
 
         def show(state: RunState) -> None:
             if fabric.is_global_zero and state.history and state.history[-1].step == state.step:
@@ -111,10 +125,10 @@ def train(
         state = Trainer(fabric, model, record, data, run, teacher).fit(show, checkpoint_seconds, bool(start))
         if not fabric.is_global_zero:
             return None
+        _write_curves(run, state.history)
         if not run.onnx.exists():
             progress.reset(task, total=None, description="Exporting")
-            frames = (data.validation.samples or samples)[:_PARITY_FRAMES]
-            export(load_model(run.weights), run.onnx, [sample.image for sample in frames])
+            export(load_model(run.weights), run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
     return Trained(state.history, state.history[state.kept])
 
 
@@ -135,20 +149,6 @@ def _network(recipe: Recipe, start: Model | None, run: RunFolder) -> Network:
         if size % network.granule:
             raise UsageError(f"This network takes sizes that are multiples of {network.granule}, not {size}.")
     return network
-
-
-def _cache(
-    record: RunRecord, samples: Sequence[Sample], out: Path, stack: ExitStack, advance: Callable[[], None]
-) -> TrainingData:
-    """Frame every sample once."""
-
-    def store(chosen: list[Sample], size: int) -> FrameStore:
-        return stack.enter_context(closing(FrameStore(chosen, size, record.recipe.crop_to_view, out, advance)))
-
-    out.mkdir(parents=True, exist_ok=True)
-    held, size = set(record.validation), record.recipe.size
-    training = store([sample for sample in samples if sample.key not in held], round(size * _CACHE_SCALE))
-    return TrainingData(training, store([sample for sample in samples if sample.key in held], size))
 
 
 def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Model | None) -> ModelInfo:
@@ -172,3 +172,12 @@ def _identity(model: Model | None) -> str | None:
     for weight in model.parameters():
         digest.update(weight.detach().numpy().tobytes())
     return digest.hexdigest()
+
+
+def _write_curves(run: RunFolder, history: list[HistoryRow]) -> None:
+    curves = {
+        title: [(row.images, row.headline[name]) for row in history if name in row.headline]
+        for name, title in _CURVES.items()
+    }
+    drawn = {title: points for title, points in curves.items() if points}
+    write_whole(run.path / "curves.html", page("curves.html", name=run.path.name, curves=drawn))

@@ -10,13 +10,13 @@ import torch
 from lightning.fabric import Fabric
 
 from polypseg.datasets.polyp_sizes import SIZE_CLASSES
-from polypseg.evaluation.operating import on_polyp
+from polypseg.evaluation.operating import critical_region, on_polyp
 from polypseg.evaluation.protocols import detection
+from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.result import Result
-from polypseg.inference.rule import Rule
 from polypseg.media.framing import Box
 from polypseg.networks.model import Model
-from polypseg.training.frames import FrameStore
+from polypseg.training.frame_store import FrameStore
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class FrameOutcome:
 
 def frame_outcomes(fabric: Fabric, model: Model, frames: FrameStore, batch: int, turns: int = 0) -> list[FrameOutcome]:
     """Every frame's outcome at the network's size, after some quarter `turns`. The processes share the work."""
-    whole, rule = Box(0, 0, frames.size, frames.size), Rule.of(model.info)
+    whole, settings = Box(0, 0, frames.size, frames.size), OutlineSettings.of(model.info)
     mine = range(fabric.global_rank, len(frames), fabric.world_size)
     outcomes = []
     for start in range(0, len(mine), batch):
@@ -47,7 +47,7 @@ def frame_outcomes(fabric: Fabric, model: Model, frames: FrameStore, batch: int,
         with torch.no_grad(), fabric.autocast():
             logits = model(torch.from_numpy(records[..., :3]).to(fabric.device)).float().cpu().numpy()
         for index, record, (plane,) in zip(indices, records, logits, strict=True):
-            result = Result(record, whole, plane, rule)
+            result = Result.from_logits(record, whole, plane, settings)
             outcomes.append(_outcome(frames.samples[index].dataset, result, record[..., 3] > 127))
     return [outcome for rank in range(fabric.world_size) for outcome in fabric.broadcast(outcomes, rank)]
 
@@ -55,18 +55,13 @@ def frame_outcomes(fabric: Fabric, model: Model, frames: FrameStore, batch: int,
 def _outcome(source: str, result: Result, truth: np.ndarray) -> FrameOutcome:
     verdict = detection(result.mask, truth)
     sizes = [polyp["size"] for polyp in verdict["polyps"]]
-    found, critical_peak = np.zeros_like(truth), -np.inf
-    for region in sorted(result.regions, key=lambda region: -region.peak):
-        region.add_to(found)
-        if detection(found, truth).get("hit", True):
-            critical_peak = region.peak
-            break
+    critical = critical_region(sorted(result.regions, key=lambda region: -region.peak), truth)
     return FrameOutcome(
         source,
         size=max(sizes, key=SIZE_CLASSES.__getitem__, default=None),
         dice=float(2 * np.sum(result.mask & truth) / max(1, result.mask.sum() + truth.sum())),
         fired=verdict["hit"] if sizes else verdict["false_alarm"],
-        critical_peak=critical_peak,
+        critical_peak=critical.peak if critical else -np.inf,
         regions=[(region.peak, on_polyp(region, truth)) for region in result.regions],
     )
 

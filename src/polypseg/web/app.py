@@ -13,13 +13,13 @@ from fastapi.staticfiles import StaticFiles
 
 from polypseg.errors import NotAStillError, PolypsegError, UsageError
 from polypseg.parallel import worker_count
-from polypseg.web import samples
+from polypseg.web import sample_routes
 from polypseg.web.guard import COOKIE, Guard, cookie_value
-from polypseg.web.images import image_routes
+from polypseg.web.image_routes import image_routes
 from polypseg.web.jobs import Jobs
 from polypseg.web.models import Models
 from polypseg.web.settings import Settings
-from polypseg.web.videos import video_routes
+from polypseg.web.video_routes import video_routes
 
 _STATIC = Path(__file__).parent / "static"
 _STATUS: dict[type, int] = {UsageError: 400, NotAStillError: 415}
@@ -53,7 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Guard, settings=settings)
-    for router in (image_routes(settings, models, pool), video_routes(settings, models, jobs), samples.router):
+    for router in (image_routes(settings, models, pool), video_routes(settings, models, jobs), sample_routes.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=_STATIC))
 

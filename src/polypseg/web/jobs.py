@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from polypseg.errors import PolypsegError
-from polypseg.inference.frames import FrameResult
 from polypseg.inference.segmenter import Segmenter
-from polypseg.inference.video_run import Summary, VideoRun
-from polypseg.reports.video import write_video_report
+from polypseg.results.video_run import Summary, VideoRun, write_video_report
+from polypseg.tracking.frames import FrameResult
 
 State = Literal["queued", "running", "done", "failed"]
 

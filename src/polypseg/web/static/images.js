@@ -17,8 +17,9 @@ const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.001 ?
 
 async function segment(entry, signal) {
   const query = settings(entry);
-  const reply = await upload("/api/segment", [entry.file], { ...query, output: "view" }, signal);
-  return { query, result: await reply.json() };
+  const output = entry.result ? "view_update" : "view";
+  const reply = await upload("/api/segment", [entry.file], { ...query, output }, signal);
+  return { query, result: { ...entry.result, ...(await reply.json()) } };
 }
 
 // Only the server can tell a DICOM clip from a still. A lone file that it turns away as one is returned.

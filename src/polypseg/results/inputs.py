@@ -9,7 +9,7 @@ from pathlib import Path
 
 from polypseg.errors import UsageError
 from polypseg.files import absolute, walk
-from polypseg.media.kinds import is_media
+from polypseg.media.kinds import is_dicom_file, is_media, is_picture, is_video_file
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,15 @@ class Input:
 
     path: Path
     relative: Path
+
+
+def is_recording(path: Path) -> bool:
+    """Whether a file holds moving pictures."""
+    if is_picture(path) or not is_dicom_file(path):
+        return is_video_file(path)
+    from polypseg.media.dicom import is_moving  # slow to import, and most runs see no DICOM
+
+    return is_moving(path)
 
 
 def find_inputs(sources: Sequence[Path], is_output: Callable[[Path], bool]) -> list[Input]:
@@ -39,7 +48,7 @@ def find_inputs(sources: Sequence[Path], is_output: Callable[[Path], bool]) -> l
     return [Input(file, file.relative_to(root)) for file, root in roots.items()]
 
 
-class Names:
+class UniqueNames:
     """Hands out output names that differ even on a file system that ignores case."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

@@ -3,26 +3,24 @@
 import math
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
-from polypseg.inference.feeds import Feed
 from polypseg.inference.result import Result
-from polypseg.inference.rule import Rule
-from polypseg.inference.tracking import Tracker
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
 from polypseg.parallel import map_ahead
+from polypseg.tracking.feeds import Feed
+from polypseg.tracking.tracker import Tracker
 
 _READ_AHEAD = 2
 _BLANK_CONTRAST = 6
-_NOTHING = np.full((1, 1), -100, np.float32)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FrameResult(Result):
     """A `Result` whose polyps have a `track`.
 
@@ -51,15 +49,24 @@ def is_blank(image: np.ndarray) -> bool:
 
 
 def segment_frames(
-    video: Video, segment: Callable[[np.ndarray], Result], rule: Rule, workers: int
+    video: Video, segment: Callable[[np.ndarray], Result], workers: int
 ) -> Generator[FrameResult, None, None]:
     """Results in order. A file loses no frame; a live source skips to its newest."""
 
     def work(item: tuple[TimedFrame, np.ndarray]) -> FrameResult:
         frame, image = item
         blank = is_blank(image)
-        found = Result(image, Box(0, 0, image.shape[1], image.shape[0]), _NOTHING, rule) if blank else segment(image)
-        return FrameResult(image, found.view, found.logits, rule, frame.index, frame.time, blank)
+        found = Result(image, Box(0, 0, image.shape[1], image.shape[0]), []) if blank else segment(image)
+        return FrameResult(
+            image,
+            found.view,
+            found.regions,
+            found.min_score,
+            found.logits,
+            frame=frame.index,
+            time=frame.time,
+            blank=blank,
+        )
 
     with ExitStack() as stack:
         if video.live:
@@ -71,6 +78,5 @@ def segment_frames(
         tracker = Tracker()
         for count, result in enumerate(results):
             diagonal = math.hypot(result.view.width, result.view.height)
-            result.polyps = tracker.update(result.polyps, result.time, diagonal)
-            result.dropped = result.frame - count
-            yield result
+            tracked = tracker.update(result.polyps, result.time, diagonal)
+            yield replace(result, regions=tracked + result.regions[len(tracked) :], dropped=result.frame - count)

@@ -16,13 +16,12 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from polypseg.datasets.coco import to_coco
-from polypseg.errors import PolypsegError
 from polypseg.inference.drawing import shrink
 from polypseg.inference.result import Result
 from polypseg.inference.segmenter import Segmenter
-from polypseg.inference.sources import Names
-from polypseg.media.images import encode_jpeg, encode_png
+from polypseg.media.images import encode_jpeg, encode_png, read_image
 from polypseg.reports.pages import data_url
+from polypseg.results.inputs import UniqueNames
 from polypseg.web.models import Models
 from polypseg.web.settings import Settings
 from polypseg.web.uploads import UPLOAD_BODY, Slots, display_name, uploaded
@@ -59,9 +58,12 @@ def image_routes(settings: Settings, models: Models, pool: Executor) -> APIRoute
         model: str | None = None,
         threshold: float | None = None,
         min_score: float | None = None,
-        output: Literal["json", "mask", "overlay", "view"] = "json",
+        output: Literal["json", "mask", "overlay", "view", "view_update"] = "json",
     ) -> Response:
-        """Outline one image. `mask` is a PNG and `overlay` a JPEG; `view` adds pictures to the JSON, for the page."""
+        """Outline one image. `mask` is a PNG and `overlay` a JPEG.
+
+        For the page, `view` adds pictures to the JSON, and `view_update` only the one that the settings change.
+        """
         segmenter = models.get(model, threshold, min_score)
         return await answer(request, settings.image_bytes, 1, lambda files: _one(segmenter, files[0], output))
 
@@ -89,10 +91,7 @@ def image_routes(settings: Settings, models: Models, pool: Executor) -> APIRoute
 
 
 def _segment(segmenter: Segmenter, file: UploadFile) -> Result:
-    try:
-        return segmenter(file.file.read())
-    except PolypsegError as error:
-        raise type(error)(str(error).replace("the image", display_name(file), 1)) from None
+    return segmenter(read_image(file.file.read(), display_name(file)))
 
 
 def _one(segmenter: Segmenter, file: UploadFile, output: str) -> Response:
@@ -102,17 +101,16 @@ def _one(segmenter: Segmenter, file: UploadFile, output: str) -> Response:
     if output == "overlay":
         return Response(encode_jpeg(result.overlay()), media_type="image/jpeg")
     fields = {"source": display_name(file), **result.to_dict()}
+    if output != "json":
+        fields |= {"min_score": result.min_score, "mask": _layer(result.mask.view(np.uint8))}
     if output == "view":
-        fields["min_score"] = result.rule.min_score
         fields["image"] = data_url(encode_jpeg(shrink(result.image, _VIEW_SIDE), 92))
-        layers = {
-            "mask": result.mask.view(np.uint8),
-            "probability": result.probability,
-            "uncertainty": result.uncertainty,
-        }
-        for name, values in layers.items():
-            fields[name] = data_url(encode_png(shrink(cv2.convertScaleAbs(values, alpha=255), _VIEW_SIDE)), "image/png")
+        fields |= {"probability": _layer(result.probability), "uncertainty": _layer(result.uncertainty)}
     return JSONResponse(fields)
+
+
+def _layer(values: np.ndarray) -> str:
+    return data_url(encode_png(shrink(cv2.convertScaleAbs(values, alpha=255), _VIEW_SIDE)), "image/png")
 
 
 def _many(segmenter: Segmenter, files: list[UploadFile], output: str) -> Response:
@@ -121,7 +119,7 @@ def _many(segmenter: Segmenter, files: list[UploadFile], output: str) -> Respons
     )
     if output == "coco":
         return Response(to_coco(masks), media_type="application/json")
-    buffer, names = io.BytesIO(), Names()
+    buffer, names = io.BytesIO(), UniqueNames()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, mask, _ in masks:
             archive.writestr(f"masks/{names.claim(Path(name))}.png", encode_png(mask))

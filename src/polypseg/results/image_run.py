@@ -1,5 +1,6 @@
 """Segmenting many image files into one folder, skipping what an earlier run finished."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ import numpy as np
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, replacing, write_whole
 from polypseg.inference.segmenter import Segmenter
-from polypseg.inference.sources import Input, Names
-from polypseg.media.images import encode_jpeg, encode_png
+from polypseg.media.images import encode_jpeg, encode_png, read_image
 from polypseg.media.masks import read_mask
 from polypseg.parallel import map_ahead
+from polypseg.results.inputs import Input, UniqueNames
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class ImageRun:
         """One outcome for each input, finished ones first."""
         names, finished = self._take_stock({str(each.path) for each in inputs})
         yield from (Outcome(polyps, skipped=True) for polyps in finished.values())
-        free = Names(names.values())
+        free = UniqueNames(names.values())
         todo = [
             (each.path, names.get(str(each.path)) or free.claim(each.relative))
             for each in inputs
@@ -96,8 +97,8 @@ class ImageRun:
 
     def _segment(self, path: Path, name: str) -> tuple[Outcome, dict[str, Any] | None]:
         try:
-            digest = file_digest(path)
-            result = self.segmenter(path)
+            content = path.read_bytes()
+            result = self.segmenter(read_image(content, str(path)))
         except OSError as error:
             return Outcome(error=f"Cannot read {path}: {error.strerror}."), None
         except PolypsegError as error:
@@ -105,6 +106,7 @@ class ImageRun:
         write_whole(self._mask(name), encode_png(result.mask))
         if self.overlays:
             write_whole(self._overlay(name), encode_jpeg(result.overlay()))
+        digest = hashlib.sha256(content).hexdigest()
         return Outcome(len(result.polyps)), {"source": str(path), "name": name, "sha256": digest, **result.to_dict()}
 
     def _mask(self, name: str) -> Path:

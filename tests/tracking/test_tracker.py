@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from polypseg.inference.frames import is_blank
-from polypseg.inference.result import Polyp
-from polypseg.inference.tracking import Tracker
+from polypseg.inference.polyp import Polyp
 from polypseg.media.framing import Box
+from polypseg.tracking.frames import is_blank
+from polypseg.tracking.tracker import Tracker
 
 
 def at(x, y=200, side=60):
-    return Polyp(Box(x, y, x + side, y + side), side * side, 0.9, [])
+    return Polyp(Box(x, y, x + side, y + side), side * side, 0.9, [], np.ones((side, side), bool))
 
 
 def ids(frames):

@@ -11,19 +11,18 @@ import typer
 
 from polypseg.cli.terminal import complain, counted, printable, progress_bars, say
 from polypseg.errors import PolypsegError
-from polypseg.inference.frames import FrameResult
-from polypseg.inference.output_folder import video_folder
-from polypseg.inference.sources import Input, Names
-from polypseg.inference.video_run import Summary, VideoRun
 from polypseg.media.kinds import public_name
-from polypseg.reports.video import write_video_report
+from polypseg.results.folder import video_folder
+from polypseg.results.inputs import Input, UniqueNames
+from polypseg.results.video_run import Summary, VideoRun, write_video_report
+from polypseg.tracking.frames import FrameResult
 
 _INTERRUPTED = 130
 
 
 def predict_videos(run: VideoRun, videos: Sequence[Input | str], out: Path) -> bool:
     """Process recordings or a live source. Returns whether all were read to their end."""
-    names, succeeded = Names(), True
+    names, succeeded = UniqueNames(), True
     with _stop_on_signals(run):
         for video in videos:
             if isinstance(video, Input):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from polypseg.inference.result import Polyp
+from polypseg.inference.polyp import Polyp
 from polypseg.media.framing import Box
 
 # A track becomes a finding after this many frames, with at most one missed between any two.

@@ -7,8 +7,8 @@ from typing import Any
 from polypseg.errors import UsageError
 from polypseg.files import write_whole
 from polypseg.inference.segmenter import Segmenter
-from polypseg.inference.sources import Names
 from polypseg.media.kinds import is_stream
+from polypseg.results.inputs import UniqueNames
 
 RESULTS_VERSION = 1
 RECORD = "polypseg.json"
@@ -24,7 +24,7 @@ def claim_folder(out: Path, segmenter: Segmenter) -> None:
         "format": RESULTS_VERSION,
         "model": segmenter.name,
         "model_sha256": segmenter.digest,
-        **segmenter.rule.settings,
+        **segmenter.rule.adjustable,
     }
     if not (out / RECORD).exists():
         for path in (out / name for name in IMAGE_OUTPUTS):
@@ -33,7 +33,7 @@ def claim_folder(out: Path, segmenter: Segmenter) -> None:
         write_whole(out / RECORD, json.dumps(record, indent=1))
         return
     stored = {"min_score": 0.0} | read_record(out / RECORD)  # a record without one kept every region
-    if any(stored.get(key) != record[key] for key in ("model_sha256", *segmenter.rule.settings)):
+    if any(stored.get(key) != record[key] for key in ("model_sha256", *segmenter.rule.adjustable)):
         raise UsageError(
             f"{out} holds results of another model or other settings ({stored.get('model')}, threshold "
             f"{stored.get('threshold')}, minimum score {stored['min_score']}). "
@@ -60,7 +60,7 @@ def is_output(path: Path) -> bool:
     return path.name in VIDEO_OUTPUTS and (path.parent / "polyps.json").exists()
 
 
-def video_folder(out: Path, source: str, relative: Path, names: Names) -> Path:
+def video_folder(out: Path, source: str, relative: Path, names: UniqueNames) -> Path:
     """The folder that an earlier run used for the recording `source`, or else a free one."""
 
     def usable(name: str) -> bool:

@@ -12,17 +12,20 @@ from typing import Any
 
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, write_whole
-from polypseg.inference.findings import Findings
-from polypseg.inference.frames import FrameResult, segment_frames
-from polypseg.inference.output_folder import RESULTS_VERSION, VIDEO_OUTPUTS, read_record
+from polypseg.inference.drawing import draw_polyps, shrink
 from polypseg.inference.segmenter import Segmenter
-from polypseg.media.images import encode_png
+from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.media.kinds import is_stream
 from polypseg.media.video import Video, VideoSource
 from polypseg.media.video_writer import VideoWriter
 from polypseg.parallel import map_ahead
+from polypseg.reports.pages import page
+from polypseg.results.folder import RESULTS_VERSION, VIDEO_OUTPUTS, read_record
+from polypseg.tracking.findings import Finding, Findings
+from polypseg.tracking.frames import FrameResult, segment_frames
 
 Summary = dict[str, Any]
+_THUMBNAIL = 400
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class VideoRun:
                 "source": video.name,
                 "sha256": None if is_stream(source) else file_digest(Path(source)),
                 "model": self.segmenter.name,
-                **self.segmenter.rule.settings,
+                **self.segmenter.rule.adjustable,
                 "live": video.live,
                 "complete": False,
                 "stopped": "The run was killed.",
@@ -72,12 +75,14 @@ class VideoRun:
             }
             write_whole(folder / "polyps.json", json.dumps(summary))
             _clear(folder)
-            findings = Findings(folder)
+            findings = Findings()
             try:
                 summary["stopped"] = self._write(video, folder, summary, findings, show)
             except PolypsegError as error:
                 summary["stopped"] = str(error)
-        summary |= {"complete": not summary["stopped"], "polyps": findings.finish(), "blank": findings.blank}
+        summary["polyps"] += [_store(finding, folder) for finding in findings.finish()]
+        summary["polyps"].sort(key=lambda finding: finding["track"])
+        summary["complete"] = not summary["stopped"]
         write_whole(folder / "polyps.json", json.dumps(summary, indent=1))
         return summary
 
@@ -96,6 +101,8 @@ class VideoRun:
                 stack.enter_context(closing(VideoWriter(folder / "overlay.mp4", video.rate))) if self.overlay else None
             )
 
+            latest = [-1.0]
+
             def encode(result: FrameResult) -> None:
                 if writer:
                     writer.write(result.overlay(), result.time)
@@ -104,14 +111,19 @@ class VideoRun:
 
             def record(result: FrameResult) -> FrameResult:
                 print(json.dumps(result.to_dict()), file=log)
-                findings.add(result)
+                summary["polyps"] += [_store(finding, folder) for finding in findings.add(result)]
+                if result.blank:
+                    if not summary["blank"] or summary["blank"][-1][1] != latest[0]:
+                        summary["blank"].append([result.time, result.time])
+                    summary["blank"][-1][1] = result.time
+                latest[0] = result.time
                 summary.update(width=result.width, height=result.height, frames=summary["frames"] + 1)
                 summary.update(dropped=result.dropped, seconds=round(result.time + 1 / video.rate, 6))
                 show(result, video.duration)
                 return result
 
             segmenter = self.segmenter
-            results = stack.enter_context(closing(segment_frames(video, segmenter, segmenter.rule, segmenter.workers)))
+            results = stack.enter_context(closing(segment_frames(video, segmenter, segmenter.workers)))
             # The log is written first, so that a live reader of it does not wait for the encoder.
             wanted = takewhile(lambda _: not self.stop.is_set(), results)
             for _ in map_ahead(encode, map(record, wanted), workers=1):
@@ -119,6 +131,31 @@ class VideoRun:
         if self.stop.is_set() and not video.live:
             return f"Stopped at {summary['seconds']:.2f} s of {video.name}, after {summary['frames']} frames."
         return None
+
+
+def write_video_report(folder: Path, summary: Summary, name: str) -> None:
+    pictures = {finding["track"]: (folder / finding["thumbnail"]).read_bytes() for finding in summary["polyps"]}
+    write_whole(folder / "report.html", page("video.html", summary=summary, name=name, pictures=pictures))
+
+
+def _store(finding: Finding, folder: Path) -> dict[str, Any]:
+    """Write the finding's thumbnail, and give its entry in the summary."""
+    best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.polyp.track}.jpg"
+    picture = draw_polyps(best.image.copy(), [polyp])[best.view.slices]
+    write_whole(folder / thumbnail, encode_jpeg(shrink(picture, _THUMBNAIL), 82))
+    return {
+        "track": polyp.track,
+        "first_frame": finding.first_frame,
+        "last_frame": finding.last_frame,
+        "first_time": finding.first_time,
+        "last_time": finding.last_time,
+        "frames": finding.frames,
+        "best_frame": best.frame,
+        "best_time": best.time,
+        "peak_score": round(polyp.score, 4),
+        "box": list(polyp.box),
+        "thumbnail": thumbnail,
+    }
 
 
 def _clear(folder: Path) -> None:

@@ -8,8 +8,13 @@ from polypseg.errors import UsageError
 from polypseg.model_info import ModelInfo
 
 
+def require_min_score(min_score: float) -> None:
+    if not 0 <= min_score <= 1:
+        raise UsageError(f"The minimum score lies from 0 to 1, not at {min_score}.")
+
+
 @dataclass(frozen=True)
-class Rule:
+class OutlineSettings:
     """`calibration` is the offset and slope from a region's peak logit to its log-odds of being a polyp.
 
     Without one, a region's score is its mean probability.
@@ -22,15 +27,14 @@ class Rule:
     def __post_init__(self) -> None:
         if not 0 < self.threshold < 1:
             raise UsageError(f"The threshold lies strictly between 0 and 1, not at {self.threshold}.")
-        if not 0 <= self.min_score <= 1:
-            raise UsageError(f"The minimum score lies from 0 to 1, not at {self.min_score}.")
+        require_min_score(self.min_score)
 
     @classmethod
     def of(cls, info: ModelInfo) -> Self:
         return cls(info.threshold, info.min_score, info.calibration)
 
     def changed(self, threshold: float | None, min_score: float | None) -> Self:
-        """This rule, with the settings that are not None replaced."""
+        """These settings, with those that are not None replaced."""
         return replace(
             self,
             threshold=self.threshold if threshold is None else threshold,
@@ -43,6 +47,6 @@ class Rule:
         return math.log(self.threshold / (1 - self.threshold))
 
     @property
-    def settings(self) -> dict[str, float]:
+    def adjustable(self) -> dict[str, float]:
         """What a user can change, as results record it."""
         return {"threshold": self.threshold, "min_score": self.min_score}

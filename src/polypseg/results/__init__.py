@@ -1,0 +1,1 @@
+"""The folder that `predict` writes. No other package knows its files."""

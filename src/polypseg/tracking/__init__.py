@@ -1,0 +1,1 @@
+"""From the results of frames over time to findings."""
