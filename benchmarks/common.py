@@ -17,7 +17,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polypseg.datasets.discovery import find_samples
+from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.media.synthetic import synthetic_frames
 
@@ -30,7 +30,7 @@ def labelled_frames():
     """Kvasir's test frames if POLYPSEG_DATA is set, else generated ones."""
     if DATA is None:
         return synthetic_frames()
-    return [sample.load() for sample in find_samples([DATA / "TestDataset/Kvasir"], [], None)[:20]]
+    return [sample.load() for sample in paired_samples(find_datasets([DATA / "TestDataset/Kvasir"]))[:20]]
 
 
 def frames(size):

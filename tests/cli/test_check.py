@@ -1,7 +1,7 @@
 import json
 
 import cv2
-from builders import blob, blob_dataset, save
+from builders import TINY_RECIPE, blob, blob_dataset, save
 from PIL import Image
 
 
@@ -41,6 +41,38 @@ def test_a_group_on_two_sides_is_a_problem(cli, tmp_path):
     blob_dataset(tmp_path, 2)
     (tmp_path / "a.csv").write_text("image,mask,group,split\nimages/0.png,,p,train\nimages/1.png,,p,test\n")
     assert "group p has frames in test and train" in cli("check", "a.csv", status=1).out
+
+
+def test_a_near_duplicate_on_two_sides_stops_every_command_until_split_mends_it(cli, tmp_path):
+    (tmp_path / "tiny.toml").write_text(TINY_RECIPE)
+    for first, name in enumerate(("train", "val", "test")):
+        blob_dataset(tmp_path / "data" / name, 4, first=10 * first)
+    for name, seed in (("val", 0), ("test", 1)):
+        save(tmp_path / f"data/{name}/images/copy.jpg", blob(seed)[0])
+        save(tmp_path / f"data/{name}/masks/copy.png", blob(seed)[1])
+    assert cli("check", "data", status=1).out.count("Problem: Near duplicates") == 2
+    assert "train/0.png, val/copy.jpg" in cli("train", "tiny.toml", "--data", "data", "--out", "run", status=1).err
+    assert "test/copy.jpg" in cli("evaluate", "data", "--model", "fast", status=1).err
+    assert "2 train, 6 validation and 6 test" in cli("split", "data", "--out", "a.csv").err
+    cli("check", "a.csv")
+
+
+def test_a_patients_folder_in_two_splits_is_one_group(cli, tmp_path):
+    (tmp_path / "tiny.toml").write_text(TINY_RECIPE)
+    for seed, place in enumerate(("train/{}/P1", "train/{}/p2", "test/{}/p1")):
+        for kind, pixels in zip(("images", "masks"), blob(seed), strict=True):
+            save(tmp_path / "data" / place.format(kind) / "0.png", pixels)
+    assert "group data/p1" in cli("train", "tiny.toml", "--data", "data", "--out", "run", status=1).err
+
+
+def test_an_inverted_mask_stops_training_and_scoring_unless_its_value_is_named(cli, tmp_path):
+    blob_dataset(tmp_path / "data", 2)
+    for seed in range(2):
+        save(tmp_path / f"data/masks/{seed}.png", ~blob(seed)[1])
+        save(tmp_path / f"maps/{seed}.png", blob(seed)[1])
+    assert "look inverted" in cli("check", "data", status=1).out
+    assert "look inverted" in cli("evaluate", "data", "--predictions", "maps", status=1).err
+    assert " 1.000 " in cli("evaluate", "data", "--predictions", "maps", "--classes", "0").out
 
 
 def test_the_known_repeats_in_colondb(cli, real_data):

@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from builders import blob, blob_dataset, dice, save
@@ -45,6 +46,24 @@ def test_zero_one_masks_and_other_sizes_are_read(cli, data):
     for seed in (0, 1):
         save(data / f"ones/{seed}.png", np.zeros((5, 5), np.uint8))
     assert scores(cli, data, "data/a", "--predictions", "ones")["datasets"]["a"]["dice"] == 1
+
+
+@pytest.mark.parametrize(
+    ("draw", "expected"),
+    [
+        (lambda mask, _: mask.astype(np.uint16), 1),
+        (lambda mask, _: mask * np.uint16(255), 1),
+        (lambda mask, seed: mask * np.uint8(seed + 1), 1),
+        (lambda mask, seed: mask * np.uint16(1000 + seed), 1),
+        (lambda mask, _: mask * np.uint16(65535), 1),
+        (lambda mask, _: cv2.blur(mask * np.uint8(9), (15, 15)), 0),
+    ],
+)
+def test_label_numbers_are_told_from_faint_probabilities(cli, tmp_path, draw, expected):
+    blob_dataset(tmp_path / "set", 3)
+    for seed in range(3):
+        save(tmp_path / f"maps/{seed}.png", draw(blob(seed)[1], seed))
+    assert scores(cli, tmp_path, "set", "--predictions", "maps")["datasets"]["set"]["dice"] == expected
 
 
 def test_a_missing_prediction_is_an_error(cli, data):

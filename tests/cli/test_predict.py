@@ -7,7 +7,7 @@ from builders import read_lines, save, write_dicom
 from PIL import Image
 
 from polypseg import errors
-from polypseg.datasets.discovery import find_samples
+from polypseg.datasets.discovery import find_datasets, paired_samples
 
 FAST = ("--model", "fast", "--out", "out")
 
@@ -106,8 +106,21 @@ def test_prelabels_read_back_as_a_dataset(cli, tmp_path, scenes, fast):
         save(tmp_path / f"in/{number}.png", image)
     cli("predict", "in", *FAST, "--coco")
     assert len(json.loads((tmp_path / "out/coco.json").read_text())["annotations"]) == 4
-    for sample, (image, _) in zip(find_samples([tmp_path / "out/coco.json"], [], None), scenes, strict=True):
+    for sample, (image, _) in zip(paired_samples(find_datasets([tmp_path / "out/coco.json"])), scenes, strict=True):
         assert np.array_equal(sample.load()[1], fast(image).mask)
+
+
+@pytest.mark.parametrize("runs", [[["in"]], [["in/x"], ["in/y"]]])
+def test_prelabels_pair_again_across_subfolders_and_equal_stems(cli, tmp_path, scenes, fast, runs):
+    for name, (image, _) in zip(("x/1.png", "x/1.bmp", "y/1.png"), scenes, strict=False):
+        save(tmp_path / "in" / name, image)
+    for sources in runs:
+        cli("predict", *sources, *FAST, "--coco")
+    # Without the stored paths, as when the file has been to a labelling tool and back.
+    (tmp_path / "in/coco.json").write_text((tmp_path / "out/coco.json").read_text().replace('"path"', '"gone"'))
+    for given in ("out/coco.json", "in"):
+        pairs = [sample.load() for sample in paired_samples(find_datasets([tmp_path / given]))]
+        assert len(pairs) == 3 and all(np.array_equal(mask, fast(image).mask) for image, mask in pairs)
 
 
 @pytest.mark.parametrize("words", [["missing.jpg"], ["."], ["a", "--device", "tpu"], []])

@@ -11,7 +11,8 @@ from pycocotools.coco import COCO
 from polypseg.datasets.coco import to_coco
 from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.errors import PolypsegError
-from polypseg.media.coco_masks import CocoMask
+from polypseg.files import write_whole
+from polypseg.media.shapes import draw_polygons, unpack_runs
 
 IMAGE, MASK = blob(0)
 
@@ -22,11 +23,17 @@ def test_masks_come_back_identical_and_pycocotools_agrees(mask):
     reference.dataset = json.loads(to_coco([("a.png", mask, None)]))
     reference.createIndex()
     annotations = reference.dataset["annotations"]
-    ours = CocoMask([each["segmentation"] for each in annotations], *mask.shape[::-1], "a")
-    assert np.array_equal(ours.decode(), mask)
+    ours = [draw_polygons(each["segmentation"], *mask.shape) for each in annotations]
+    assert np.array_equal(sum(ours, 0 * mask), mask) and not any(each["iscrowd"] for each in annotations)
     assert np.array_equal(sum((reference.annToMask(each) for each in annotations), 0 * mask), mask)
     for each in annotations:
         assert coco.toBbox(reference.annToRLE(each)).tolist() == each["bbox"]
+
+
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=40)))
+def test_compressed_runs_unpack_as_pycocotools_packs_them(mask):
+    counts = unpack_runs(coco.encode(np.asfortranarray(mask))["counts"].decode())
+    assert np.array_equal(np.repeat(np.arange(len(counts)) % 2, counts), mask.ravel("F"))
 
 
 def cvat_export(folder, change=lambda document: None):
@@ -60,12 +67,56 @@ def test_polygons_and_compressed_runs_are_read(tmp_path):
     )
 
 
-def test_other_categories_are_not_polyps(tmp_path):
-    def add_instrument(document):
-        document["categories"].append({"id": 2, "name": "snare"})
+def with_classes(first, second, unused="nothing"):
+    """The first frame's outline has the class `first`, and the second gets one of the class `second`."""
+
+    def change(document):
+        document["categories"] = [{"id": n, "name": name} for n, name in enumerate([unused, first, second])]
         document["annotations"].append(document["annotations"][0] | {"image_id": 2, "category_id": 2})
 
-    assert not masks_of(cvat_export(tmp_path, add_instrument))[1].any()
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "asked", "expected"),
+    [
+        (with_classes("Polyp", "snare"), [], [True, False]),
+        (with_classes("0", "0", unused="polyps"), [], [True, True]),
+        (with_classes("adenoma", "SSL"), ["Adenoma, ssl"], [True, True]),
+        (with_classes("no lesion", "lesion, flat"), ["lesion, flat"], [False, True]),
+    ],
+)
+def test_the_polyps_are_the_only_class_in_use_or_those_named(tmp_path, change, asked, expected):
+    samples = paired_samples(find_datasets([cvat_export(tmp_path, change)], classes=asked))
+    assert [sample.load()[1].any() for sample in samples] == expected
+
+
+@pytest.mark.parametrize("names", [("adenoma", "cancer"), ("polyp", "no lesion"), ("polyp", "polypectomy snare")])
+def test_unclear_classes_are_listed_not_guessed(cli, tmp_path, names):
+    cvat_export(tmp_path / "data", with_classes(*names))
+    assert "{} (1), {} (1). Say which are polyps with --classes".format(*names) in cli("check", "data", status=2).err
+    assert "does not have" in cli("check", "data", "--classes", "polip", status=2).err
+    assert "1 empty mask" in cli("check", "data", "--classes", names[0]).out
+
+
+@pytest.mark.parametrize(
+    ("file", "listed", "image"),
+    [
+        ("{}/_annotations.coco.json", "a.png", "{}/a.png"),
+        ("annotations/instances_{}2017.json", "a.png", "{}2017/a.png"),
+        ("annotations/instances_{}.json", "a.png", "images/{}/a.png"),
+        ("annotations/{}.json", "a.png", "{}/a.png"),
+        ("{}/result.json", "..\\..\\label-studio\\media\\upload\\4\\a.png", "{}/images/a.png"),
+        ("{}/annotations/instances_default.json", "/other/machine/a.png", "{}/images/default/a.png"),
+    ],
+)
+def test_each_tools_layout_gives_its_images_and_splits(tmp_path, file, listed, image):
+    expected = set()
+    for name, split in (("train", "train"), ("valid", "validation"), ("Test", "test")):
+        expected.add((save(tmp_path / image.format(name), IMAGE), split))
+        write_whole(tmp_path / file.format(name), to_coco([(listed, MASK, None)]))
+    for paths in ([tmp_path], sorted(tmp_path.rglob("*.json"))):
+        assert {(each.image, each.split) for each in paired_samples(find_datasets(paths))} == expected
 
 
 @pytest.mark.parametrize(
@@ -76,7 +127,8 @@ def test_other_categories_are_not_polyps(tmp_path):
         (with_shape({"size": [64, 80], "counts": [5, 5]}), "add up"),
         (lambda document: document["images"][0].update(file_name="gone.png"), "gone.png"),
         (lambda document: document["annotations"][0].update(image_id=9), "unknown image"),
-        (lambda document: document.update(categories=[{"id": n, "name": f"class {n}"} for n in (1, 2)]), "class 1"),
+        (with_shape({"size": [64, 80], "counts": "X1X1"}), "annotation 1 in .*add up"),
+        (lambda document: document["images"][1].update(file_name="elsewhere/a.png"), "both lead to"),
         (lambda document: document["images"][0].update(width=float("inf")), "not a COCO file"),
         (lambda document: document.pop("images"), "not a COCO file"),
     ],

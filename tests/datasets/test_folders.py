@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 from builders import blob, blob_dataset, save
 
-from polypseg.datasets.discovery import find_datasets, find_samples, paired_samples
+from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.errors import PolypsegError, UsageError
 
 IMAGE, MASK = blob(0)
@@ -63,7 +63,7 @@ def test_a_folder_of_datasets_gives_each_its_name_and_split(tmp_path):
 def test_split_folders_given_one_by_one_keep_their_split(tmp_path):
     names = ["train", "validation", "test"]
     assert [
-        each.split for each in find_samples([blob_dataset(tmp_path / name, 1) for name in names], [], None)
+        each.split for each in paired_samples(find_datasets([blob_dataset(tmp_path / name, 1) for name in names]))
     ] == names
 
 

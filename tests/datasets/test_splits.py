@@ -3,11 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import blob_dataset
+from builders import blob, blob_dataset, save
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polypseg.datasets.discovery import find_samples
+from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import PolypsegError
@@ -51,7 +51,7 @@ def test_split_writes_a_seeded_list_and_never_replaces_one(cli, tmp_path):
         cli("split", "data", "--out", f"{name}.csv", "--seed", seed)
     a, b, c = ((tmp_path / f"{name}.csv").read_text() for name in "abc")
     assert a == b != c
-    assert Counter(s.split for s in find_samples([tmp_path / "a.csv"], [], None)) == {
+    assert Counter(s.split for s in paired_samples(find_datasets([tmp_path / "a.csv"]))) == {
         "train": 12,
         "validation": 4,
         "test": 4,
@@ -62,9 +62,10 @@ def test_split_writes_a_seeded_list_and_never_replaces_one(cli, tmp_path):
 def test_a_published_table_picks_frames_by_source(cli, tmp_path):
     blob_dataset(tmp_path / "mixed", 2)
     blob_dataset(tmp_path / "ColonDB", 2)
+    save(tmp_path / "mixed/images/0.png", blob(9)[0])
     (tmp_path / "t.csv").write_text("source,frame,split\nClinicDB,0,train\nColonDB,0,val\nColonDB,1,test\n")
     cli("split", "mixed", "ColonDB", "--table", "t.csv", "--out", "a.csv")
-    assert {s.name: s.split for s in find_samples([tmp_path / "a.csv"], [], None)} == {
+    assert {s.name: s.split for s in paired_samples(find_datasets([tmp_path / "a.csv"]))} == {
         "mixed/images/0.png": "train",
         "ColonDB/images/0.png": "validation",
         "ColonDB/images/1.png": "test",

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from polypseg.cli.options import DataArgument, GroupsOption, PolypFreeOption
+from polypseg.cli.options import ClassesOption, DataArgument, ExtraRowsOption, GroupsOption, PolypFreeOption
 from polypseg.cli.terminal import counted, printable, progress_bars
 from polypseg.errors import UsageError, name_some
 
@@ -20,6 +20,8 @@ def check(
     ] = None,
     polyp_free: PolypFreeOption = None,
     groups: GroupsOption = None,
+    extra_rows: ExtraRowsOption = False,
+    classes: ClassesOption = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write the whole report, with every name.")] = None,
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE.jpg", help="Write a contact sheet with the outlines.")
@@ -27,26 +29,24 @@ def check(
 ) -> None:
     """Report what a dataset holds and what is wrong with it. Changes nothing."""
     from polypseg.datasets.check import check as assess
-    from polypseg.datasets.discovery import find_datasets
-    from polypseg.datasets.groups import with_groups
-    from polypseg.datasets.inspection import inspect
+    from polypseg.datasets.discovery import find_datasets, problems_of
+    from polypseg.datasets.inspection import inspect, leaks_among
     from polypseg.files import require_output_file, write_whole
 
     if sheet and sheet.suffix.lower() not in {".jpg", ".jpeg", ".png"}:
         raise UsageError("--sheet takes a name that ends in .jpg or .png.")
-    ours, theirs = find_datasets(data, polyp_free or []), find_datasets(against) if against else []
+    ours = find_datasets(data, polyp_free or [], groups, classes or [], extra_rows)
+    theirs = find_datasets(against, classes=None) if against else []
     samples, others = ([sample for dataset in side for sample in dataset.samples] for side in (ours, theirs))
     files = [file for sample in samples + others for file in (sample.image, sample.mask) if isinstance(file, Path)]
     for path in (json_file, sheet):
         require_output_file(path, [*data, *files])
     with progress_bars() as progress:
         task = progress.add_task("Checking", total=len(samples) + len(others))
-        inspected, unreadable = inspect(
-            with_groups(samples, groups) if groups else samples, lambda: progress.advance(task)
-        )
+        inspected, unreadable = inspect(samples, lambda: progress.advance(task))
         other_frames, other_unreadable = inspect(others, lambda: progress.advance(task))
-    unpaired = [problem for dataset in ours + theirs for problem in dataset.problems]
-    report = assess(inspected, unpaired + unreadable + other_unreadable, other_frames)
+    problems = problems_of(ours + theirs) + unreadable + other_unreadable + leaks_among(samples, inspected)
+    report = assess(inspected, problems, other_frames)
 
     lines = describe_report(report) + (_describe_overlap(report) if against else [])
     lines += [f"Problem: {problem}" for problem in report["problems"]] or ["No problems found."]

@@ -10,8 +10,11 @@ import typer
 from polypseg.cli.options import (
     DATA_HELP,
     MODEL_HELP,
+    ClassesOption,
     Device,
     DeviceOption,
+    ExtraRowsOption,
+    GroupsOption,
     MinScoreOption,
     PolypFreeOption,
     ThresholdOption,
@@ -42,6 +45,9 @@ def evaluate(
     predictions: Annotated[Path | None, typer.Option(metavar="DIR", help="Another tool's saved maps.")] = None,
     protocol: Annotated[Protocol, typer.Option(help="How frames are scored.")] = Protocol.standard,
     polyp_free: PolypFreeOption = None,
+    groups: GroupsOption = None,
+    extra_rows: ExtraRowsOption = False,
+    classes: ClassesOption = None,
     split: Annotated[Split | None, typer.Option(help="Frames to score. Default: test, if any are marked so.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write every figure, and a row per image.")] = None,
     report: Annotated[
@@ -67,7 +73,7 @@ def evaluate(
         raise UsageError("--min-score and --threshold apply only to a model under the standard protocol.")
     for path in (json_file, report):
         require_output_file(path, data or [])
-    datasets = select_split(find_datasets(data or [], polyp_free or []), split)
+    datasets = select_split(find_datasets(data or [], polyp_free or [], groups, classes or [], extra_rows), split)
     predictor: Predictor
     if predictions:
         predictor = SavedMaps(predictions, datasets)

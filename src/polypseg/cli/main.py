@@ -20,7 +20,7 @@ from polypseg.cli.train import train
 from polypseg.errors import PolypsegError, UsageError
 
 # Options that take every value up to the next option, which Typer cannot declare.
-_GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--test"}
+_GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--classes", "--test"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, predict, evaluate, compare, check, split, train, table, export, serve):

@@ -13,7 +13,7 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
-DATA_HELP = "Folders of images and masks, COCO files or CSV lists."
+DATA_HELP = "Folders of images and masks; COCO, CVAT or YOLO exports; CSV lists."
 MODEL_HELP = "accurate, fast, a run folder or an .onnx file."
 
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU when there is one.")]
@@ -32,6 +32,13 @@ DataOption = Annotated[list[Path], typer.Option(metavar="DATA...", help=DATA_HEL
 GroupsOption = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A CSV of frame and group; a group is never split."),
+]
+ExtraRowsOption = Annotated[
+    bool, typer.Option("--allow-extra-rows", help="The --groups table also lists frames that are not in the data.")
+]
+ClassesOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME,...", help="The classes that are polyps; for mask files, the values that are."),
 ]
 ChangesOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe; may be repeated.")

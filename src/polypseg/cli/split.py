@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import DataArgument, GroupsOption, PolypFreeOption
+from polypseg.cli.options import ClassesOption, DataArgument, ExtraRowsOption, GroupsOption, PolypFreeOption
 from polypseg.cli.terminal import say
 from polypseg.errors import UsageError
 
@@ -24,23 +24,26 @@ def split(
     test: Annotated[float, typer.Option("--test-share", min=0, max=0.9, help="Share held out for testing.")] = 0.2,
     seed: int = 0,
     groups: GroupsOption = None,
+    extra_rows: ExtraRowsOption = False,
+    classes: ClassesOption = None,
     polyp_free: PolypFreeOption = None,
 ) -> None:
     """Write a CSV list that marks each frame as train, validation or test."""
-    from polypseg.datasets.assignment import split_at_random, split_by_table
-    from polypseg.datasets.discovery import find_samples, require_no_problems
-    from polypseg.datasets.inspection import inspect
-    from polypseg.datasets.listing import write_listing
+    from polypseg.datasets.discovery import find_datasets, paired_samples, require_no_problems
+    from polypseg.datasets.inspection import inspect, leaks_among
+    from polypseg.datasets.listing import drawn_masks_folder, write_listing
+    from polypseg.datasets.published_splits import split_by_table
+    from polypseg.datasets.splits import draw_splits
 
-    if out.exists():
-        raise UsageError(f"{out} exists, and a model may depend on its split. Choose another name.")
-    samples = find_samples(data, polyp_free or [], groups)
+    for path in filter(Path.exists, (out, drawn_masks_folder(out))):
+        raise UsageError(f"{path} exists, and a model may depend on its split. Choose another name.")
+    samples = paired_samples(find_datasets(data, polyp_free or [], groups, classes or [], extra_rows))
     if table:
         samples = split_by_table(samples, table)
-    else:
-        inspected, problems = inspect(samples)
-        require_no_problems(problems)
-        samples = split_at_random(samples, [each.fingerprint for each in inspected], validation, test, seed)
+    inspected, problems = inspect(samples)
+    require_no_problems(problems + leaks_among(samples, inspected) if table else problems)
+    if not table:
+        samples = draw_splits(samples, [each.fingerprint for each in inspected], validation, test, seed)
     write_listing(out, samples)
     counts = Counter(sample.split for sample in samples)
     say(f"Wrote {out}: {counts['train']} train, {counts['validation']} validation and {counts['test']} test frames.")

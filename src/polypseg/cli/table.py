@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import ChangesOption, DataOption, Device, DeviceOption, GroupsOption
+from polypseg.cli.options import (
+    ChangesOption,
+    ClassesOption,
+    DataOption,
+    Device,
+    DeviceOption,
+    ExtraRowsOption,
+    GroupsOption,
+)
 from polypseg.cli.terminal import printable, progress_bars
 from polypseg.errors import require_extra
 
@@ -21,19 +29,23 @@ def table(
     rows: Annotated[list[str] | None, typer.Option("--row", help="Only this row; may be repeated.")] = None,
     changes: ChangesOption = None,
     groups: GroupsOption = None,
+    extra_rows: ExtraRowsOption = False,
+    classes: ClassesOption = None,
     device: DeviceOption = Device.auto,
 ) -> None:
     """Train and score every row of a paper's table. Run it again to resume."""
     require_extra("train")
-    from polypseg.datasets.discovery import find_datasets, find_samples
+    from polypseg.datasets.discovery import find_datasets, paired_samples
     from polypseg.evaluation.evaluate import select_split
-    from polypseg.files import write_whole
+    from polypseg.files import absolute, write_whole
     from polypseg.reports.tables import render
     from polypseg.training.experiments import load_table, run_table, table_rows
 
     plan = load_table(name, rows or [])
-    samples = find_samples(data, [], groups)
-    tests = select_split(find_datasets(test or data), None if test else "test")
+    everything = find_datasets([*data, *(test or [])], [], groups, classes or [], extra_rows)
+    ours = [dataset for dataset in everything if dataset.given in set(map(absolute, data))]
+    theirs = [dataset for dataset in everything if dataset.given in set(map(absolute, test or data))]
+    samples, tests = paired_samples(ours), select_split(theirs, None if test else "test")
     with progress_bars() as progress:
         scores = run_table(plan, samples, tests, out, seeds, changes or [], device, progress)
     if scores:

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polypseg.cli.check import describe_report
-from polypseg.cli.options import ChangesOption, DataOption, Device, DeviceOption, GroupsOption, PolypFreeOption
+from polypseg.cli.options import (
+    ChangesOption,
+    ClassesOption,
+    DataOption,
+    Device,
+    DeviceOption,
+    ExtraRowsOption,
+    GroupsOption,
+    PolypFreeOption,
+)
 from polypseg.cli.terminal import printable, progress_bars, say
 from polypseg.errors import require_extra
 
@@ -25,18 +34,20 @@ def train(
     changes: ChangesOption = None,
     polyp_free: PolypFreeOption = None,
     groups: GroupsOption = None,
+    extra_rows: ExtraRowsOption = False,
+    classes: ClassesOption = None,
     device: DeviceOption = Device.auto,
     checkpoint_seconds: Annotated[float, typer.Option(min=0, help="Time between checkpoints.")] = 120,
 ) -> None:
     """Train a model, or adapt a trained one to your own frames."""
     require_extra("train")
-    from polypseg.datasets.discovery import find_samples
+    from polypseg.datasets.discovery import find_datasets, paired_samples
     from polypseg.networks.loading import load_model
     from polypseg.training.recipe import is_built_in
     from polypseg.training.train import recipe_for_run
     from polypseg.training.train import train as run
 
-    samples = find_samples(data, polyp_free or [], groups)
+    samples = paired_samples(find_datasets(data, polyp_free or [], groups, classes or [], extra_rows))
     model = load_model(start) if start else None
     budget = [] if minutes is None else [f"minutes={minutes}"]
     settings = recipe_for_run(recipe, [*(changes or []), *budget], model.info if model else None, out)

@@ -6,12 +6,12 @@ from itertools import chain
 from typing import Any
 
 from polypseg.datasets.duplicates import clusters, near_duplicates
-from polypseg.datasets.inspection import InspectedFrame
+from polypseg.datasets.inspection import InspectedFrame, inverted_masks
 from polypseg.datasets.polyp_sizes import SIZE_CLASSES
 from polypseg.errors import name_some
+from polypseg.media.masks import WITH_IGNORED
 
 CHECK_VERSION = 1
-_INVERTED_AREA = 0.7
 
 
 def describe(inspected: Sequence[InspectedFrame]) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def describe(inspected: Sequence[InspectedFrame]) -> dict[str, Any]:
     return {
         "frames": len(inspected),
         "distinct": len({each.image_digest for each in inspected}),
-        "empty_masks": sum(each.area == 0 for each in inspected),
+        "empty_masks": sum(not each.polyps for each in inspected),
         "groups": len({each.sample.group for each in inspected} - {None}),
         "splits": dict(Counter(each.sample.split for each in inspected if each.sample.split)),
         "encodings": dict(Counter(each.encoding for each in inspected)),
@@ -31,14 +31,14 @@ def describe(inspected: Sequence[InspectedFrame]) -> dict[str, Any]:
 def check(
     inspected: Sequence[InspectedFrame], problems: Sequence[str], against: Sequence[InspectedFrame] = ()
 ) -> dict[str, Any]:
-    """The whole report. `problems` stop training, and `warnings` do not."""
+    """The whole report. `problems` stop training, and `warnings` do not. Leaks are among the `problems` passed in."""
     by_dataset = defaultdict(list)
     for each in inspected:
         by_dataset[each.sample.dataset].append(each)
     frames = [*inspected, *against]
     first: dict[bytes, int] = {}
     exact = [(first.setdefault(each.image_digest, index), index) for index, each in enumerate(frames)]
-    near = list(near_duplicates([each.fingerprint for each in frames])) if frames else []
+    near = list(near_duplicates([each.fingerprint for each in frames]))
 
     own = len(inspected)
     copies = [group for group in clusters(own, (link for link in exact if link[1] < own)) if len(group) > 1]
@@ -50,8 +50,8 @@ def check(
     return {
         "format": CHECK_VERSION,
         "datasets": {name: describe(members) for name, members in by_dataset.items()},
-        "problems": [*problems, *_groups_across_splits(inspected)],
-        "warnings": _warnings(by_dataset, [[inspected[i] for i in group] for group in similar]),
+        "problems": [*problems, *_label_problems(by_dataset)],
+        "warnings": _warnings(by_dataset),
         "exact_duplicates": [keys(group) for group in copies],
         "near_duplicates": [keys(group) for group in similar if len({inspected[i].image_digest for i in group}) > 1],
         "against": _overlap(frames, own, near),
@@ -83,25 +83,24 @@ def _overlap(frames: list[InspectedFrame], own: int, near: list[tuple[int, int]]
     return rows
 
 
-def _groups_across_splits(inspected: Sequence[InspectedFrame]) -> list[str]:
-    splits = defaultdict(set)
-    for each in inspected:
-        if each.sample.group and each.sample.split:
-            splits[each.sample.group].add(each.sample.split)
+def _label_problems(by_dataset: dict[str, list[InspectedFrame]]) -> list[str]:
+    problems = []
+    for name, members in by_dataset.items():
+        if inverted := [each.sample for each in members if each.inverted]:
+            problems.append(inverted_masks(inverted))
+        plain = [each.sample.mask for each in members if each.encoding.endswith("mid-range")]
+        if plain and any(each.encoding.endswith(WITH_IGNORED) for each in members):
+            problems.append(
+                f"In {name}, the top value lies beside label numbers in some masks, and alone in {name_some(plain)}. "
+                "Say which values are polyp, as in --classes 1."
+            )
+    return problems
+
+
+def _warnings(by_dataset: dict[str, list[InspectedFrame]]) -> list[str]:
+    """Frames that were not declared polyp-free, and still have no polyp at all, point to a wrong export."""
     return [
-        f"The group {group} has frames in {' and '.join(sorted(names))}; keep a group on one side."
-        for group, names in splits.items()
-        if len(names) > 1
-    ]
-
-
-def _warnings(by_dataset: dict[str, list[InspectedFrame]], similar: list[list[InspectedFrame]]) -> list[str]:
-    warnings = [
-        f"Most masks of {name} cover over {_INVERTED_AREA:.0%} of their frame. Are they inverted?"
+        f"Every mask of {name} is empty."
         for name, members in by_dataset.items()
-        if sum(each.area > _INVERTED_AREA for each in members) > len(members) / 2
+        if any(each.sample.mask for each in members) and not any(each.polyps for each in members)
     ]
-    leaks = [group[0].sample.key for group in similar if len({each.sample.split for each in group} - {None}) > 1]
-    if leaks:
-        warnings.append(f"Some frames have a duplicate in another split: {name_some(leaks)}.")
-    return warnings

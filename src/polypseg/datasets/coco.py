@@ -1,33 +1,41 @@
-"""Datasets in COCO JSON, as CVAT and other labelling tools export and import them."""
+"""Datasets in COCO JSON, as CVAT, Roboflow, Label Studio and others export and import them."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from polypseg.datasets.samples import SPLIT_NAMES, Dataset, sample_below
-from polypseg.errors import UsageError, name_some
+from polypseg.datasets.exports import ListedImage, dataset_of_export
+from polypseg.datasets.outlines import Outlines, Shape
+from polypseg.datasets.samples import Dataset
+from polypseg.errors import UsageError
 from polypseg.files import read_text, visible_entries
-from polypseg.media.coco_masks import CocoMask, run_lengths
-
-_POLYP = re.compile(r"pol[yi]p|adenom|lesion|hyperplas|serrat|neoplas", re.I)
-_NOT_POLYP = re.compile(r"\b(no|not|non)[_ -]?pol[yi]p|free", re.I)
+from polypseg.media.shapes import draw_polygons, draw_runs, exact_polygon, unpack_runs
 
 
 def coco_files(folder: Path) -> list[Path]:
     """The annotation files of an unpacked export."""
-    files = visible_entries(folder / "annotations") if (folder / "annotations").is_dir() else []
-    files = [file for file in files if file.name.startswith("instances") and file.suffix == ".json"]
-    return files or [file for file in visible_entries(folder) if file.name.endswith("coco.json")]
+    for place in (folder / "annotations", folder):
+        files = [file for file in visible_entries(place) if file.suffix.lower() == ".json"] if place.is_dir() else []
+        # Exports also hold files for captions and key points, which list the same images.
+        named = [file for file in files if file.name.startswith("instances") or file.name.endswith("coco.json")]
+        if found := named or list(filter(_looks_like_coco, files)):
+            return found
+    return []
+
+
+def _looks_like_coco(file: Path) -> bool:
+    content = file.read_bytes()
+    return b'"categories"' in content and b'"images"' in content
 
 
 def read_coco(path: Path, name: str) -> Dataset:
-    """An image without a polyp annotation is polyp-free."""
+    """An image without an annotation is polyp-free."""
     try:
         return _read(json.loads(read_text(path)), path, name)
     except json.JSONDecodeError as error:
@@ -39,46 +47,44 @@ def read_coco(path: Path, name: str) -> Dataset:
 
 
 def _read(document: Any, path: Path, name: str) -> Dataset:
-    subset = path.stem.removeprefix("instances_")
-    split = SPLIT_NAMES.get(subset.lower())
-    near, above = path.parent, path.parent.parent
-    folders = [above / "images" / subset, near / "images", near, above / "images", above / subset, above]
-
-    images = {str(image["id"]): image for image in document["images"]}
+    if not isinstance(document, dict):
+        raise ValueError("it should be one object, with images, annotations and categories")
+    images = {_id(image["id"]): image for image in document["images"]}
     problems = [] if len(images) == len(document["images"]) else [f"{path} gives two images one id."]
-    is_polyp = _polyp_categories(document["categories"], path)
+    classes = {_id(category["id"]): str(category["name"]) for category in document["categories"]}
     shapes = defaultdict(list)
     for annotation in document["annotations"]:
-        owner, category = str(annotation["image_id"]), str(annotation["category_id"])
-        if owner not in images or category not in is_polyp:
-            problems.append(f"{path}: annotation {annotation.get('id')} names an unknown image or category.")
-        elif is_polyp[category]:
-            shapes[owner].append(annotation.get("segmentation"))
-
-    samples = []
-    for key, image in images.items():
-        relative = image["file_name"].replace("\\", "/")
-        choices = [folder / relative for folder in folders] + [Path(image.get("path", relative))] * ("path" in image)
-        file = next((choice for choice in choices if choice.is_file()), None)
-        if file is None:
-            problems.append(f"{path} lists {relative}, which is not beside it or in an images folder.")
-        elif not all(shapes[key]):
-            problems.append(f"{path}: a polyp in {relative} has a box but no outline.")
+        origin = f"annotation {annotation.get('id')} in {path}"
+        owner, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+        if owner in images and category in classes:
+            segmentation = annotation.get("segmentation")
+            shapes[owner].append(
+                Shape(classes[category], origin, partial(_draw, segmentation) if segmentation else None)
+            )
         else:
-            mask = CocoMask(shapes[key], int(image["width"]), int(image["height"]), f"{relative} in {path}")
-            samples.append(sample_below(name, Path(relative), file, mask, split))
-    return Dataset(name, samples, problems)
+            problems.append(f"The {origin} names an unknown image or category.")
+
+    listed = []
+    for key, image in images.items():
+        size = int(image["height"]), int(image["width"])
+        outlines = Outlines("COCO", f"{image['file_name']} in {path}", shapes[key], size)
+        listed.append(ListedImage(image["file_name"], outlines, source=image.get("path") or ""))
+    return dataset_of_export(path, name, listed, list(classes.values()), problems)
 
 
-def _polyp_categories(categories: list[Any], path: Path) -> dict[str, bool]:
-    """A lone category is the polyp, whatever its name. Among several, the names decide."""
-    names = {str(category["id"]): str(category["name"]) for category in categories}
-    verdicts = {
-        key: len(names) == 1 or bool(_POLYP.search(name) and not _NOT_POLYP.search(name)) for key, name in names.items()
-    }
-    if names and not any(verdicts.values()):
-        raise UsageError(f'{path} has the categories {name_some(names.values())}. Put "polyp" in those that are.')
-    return verdicts
+def _id(value: object) -> str:
+    """The same for 1, 1.0 and "1"."""
+    return str(value).strip().removesuffix(".0")
+
+
+def _draw(segmentation: Any, height: int, width: int) -> np.ndarray:
+    if isinstance(segmentation, list):
+        return draw_polygons(segmentation if isinstance(segmentation[0], list) else [segmentation], height, width)
+    if list(map(int, segmentation["size"])) != [height, width]:
+        raise ValueError(f"its run lengths are for size {segmentation['size']}, not {[height, width]}")
+    counts = segmentation["counts"]
+    # COCO's runs go down the columns.
+    return draw_runs(unpack_runs(counts) if isinstance(counts, str) else list(map(int, counts)), width, height).T
 
 
 def to_coco(frames: Iterable[tuple[str, np.ndarray, Path | None]]) -> str:
@@ -90,11 +96,19 @@ def to_coco(frames: Iterable[tuple[str, np.ndarray, Path | None]]) -> str:
         images.append(image | ({"path": str(path)} if path else {}))
         count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
         for label in range(1, count):
-            *box, area = stats[label].tolist()
+            x, y, width, height, area = stats[label].tolist()
+            # Many trainers drop run lengths and crowds, and every one reads polygons.
+            polygon = np.add(exact_polygon(labels[y : y + height, x : x + width] == label), (x, y))
             annotations.append(
-                {"id": len(annotations) + 1, "image_id": len(images), "category_id": 1, "bbox": box, "area": area}
-                # CVAT reads run lengths as a mask only under `iscrowd`.
-                | {"segmentation": run_lengths(labels == label), "iscrowd": 1}
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": len(images),
+                    "category_id": 1,
+                    "bbox": [x, y, width, height],
+                    "area": area,
+                    "segmentation": [polygon.ravel().tolist()],
+                    "iscrowd": 0,
+                }
             )
     return json.dumps(
         {

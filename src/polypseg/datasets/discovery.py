@@ -3,61 +3,58 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from polypseg.datasets.classes import with_classes
 from polypseg.datasets.coco import read_coco
+from polypseg.datasets.cvat import read_cvat
 from polypseg.datasets.folders import read_folder, read_polyp_free
-from polypseg.datasets.groups import with_groups
+from polypseg.datasets.groups import spelled_alike, with_groups
 from polypseg.datasets.listing import read_listing
-from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Sample
+from polypseg.datasets.samples import Dataset, Sample
+from polypseg.datasets.split_names import split_called
+from polypseg.datasets.yolo import read_yolo
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.files import absolute
 
 
-def find_datasets(paths: Sequence[Path], polyp_free: Sequence[Path] = ()) -> list[Dataset]:
-    """Every dataset that `paths` hold, then the folders declared `polyp_free`, under distinct names."""
+def find_datasets(
+    paths: Sequence[Path],
+    polyp_free: Sequence[Path] = (),
+    groups: Path | None = None,
+    classes: Sequence[str] | None = (),
+    extra_rows: bool = False,
+) -> list[Dataset]:
+    """Every dataset that `paths` hold, then the folders declared `polyp_free`, under distinct names.
+
+    `groups` is a table of frames and groups, which with `extra_rows` may list other frames too. `classes` are those
+    that count as polyps; None keeps them all, for a caller that needs only the images.
+    """
     if not paths and not polyp_free:
-        raise UsageError("Give some DATA: a folder of images and masks, a COCO file or a CSV list.")
-    found: list[tuple[Path, Dataset]] = []
+        raise UsageError("Give some DATA: a folder of images and masks, an annotation tool's export or a CSV list.")
+    found: list[Dataset] = []
     for given in dict.fromkeys([*paths, *polyp_free]):
         path = absolute(given)
         if not path.exists():
             raise UsageError(f"{given} does not exist.")
-        datasets = [read_polyp_free(path, path.name)] if given in polyp_free else _read(path)
+        datasets = [read_polyp_free(path, path.name, split_called(path.name))] if given in polyp_free else _read(path)
         if not any(dataset.samples or dataset.problems for dataset in datasets):
             raise UsageError(f"{given} holds no images.")
-        found += [(path, dataset) for dataset in datasets if dataset.samples or dataset.problems]
-
-    uses = Counter(dataset.name for _, dataset in found)
-    named = [
-        _renamed(dataset, f"{(path.parent if dataset.name == path.name else path).name}/{dataset.name}")
-        if uses[dataset.name] > 1
-        else dataset
-        for path, dataset in found
-    ]
-    name, count = Counter(dataset.name for dataset in named).most_common(1)[0]
-    if count > 1:
-        raise UsageError(f"Two datasets are both called {name}. Give each once, or rename one.")
-    return named
-
-
-def find_samples(paths: Sequence[Path], polyp_free: Sequence[Path], groups: Path | None) -> list[Sample]:
-    """Every frame of the data, for training, grouped by the table `groups` if there is one."""
-    samples = paired_samples(find_datasets(paths, polyp_free))
-    # `--data set/*` must mean the same as `--data set`, so a folder's own name marks its frames too.
-    for folder in map(absolute, [*paths, *polyp_free]):
-        if split := SPLIT_NAMES.get(folder.name.lower()):
-            samples = [
-                replace(each, split=each.split or split) if each.image.is_relative_to(folder) else each
-                for each in samples
-            ]
-    return with_groups(samples, groups) if groups else samples
+        found += [replace(dataset, given=path) for dataset in datasets if dataset.samples or dataset.problems]
+    found = _named_apart(found)
+    labelled = found if classes is None else with_classes(found, classes)
+    return _grouped(labelled, groups, extra_rows)
 
 
 def paired_samples(datasets: Sequence[Dataset]) -> list[Sample]:
     """All the samples, or an error that names the files that could not be paired."""
-    require_no_problems([problem for dataset in datasets for problem in dataset.problems])
+    require_no_problems(problems_of(datasets))
     return [sample for dataset in datasets for sample in dataset.samples]
+
+
+def problems_of(datasets: Sequence[Dataset]) -> list[str]:
+    return list(dict.fromkeys(problem for dataset in datasets for problem in dataset.problems))
 
 
 def require_no_problems(problems: Sequence[str]) -> None:
@@ -72,13 +69,41 @@ def require_no_problems(problems: Sequence[str]) -> None:
 
 def _read(path: Path) -> list[Dataset]:
     if path.is_dir():
-        return list(read_folder(path, path.name))
-    if path.suffix.lower() == ".json":
-        return [read_coco(path, path.stem)]
-    if path.suffix.lower() in {".csv", ".tsv", ".txt"}:
-        return [read_listing(path)]
-    raise UsageError(f"{path} is not a folder, a COCO .json file or a .csv file. Unpack an archive first.")
+        return list(read_folder(path, path.name, split_called(path.name)))
+    match path.suffix.lower():
+        case ".json":
+            return [read_coco(path, path.stem)]
+        case ".xml":
+            return [read_cvat(path, path.stem)]
+        case ".yaml" | ".yml":
+            return list(read_yolo(path, path.parent.name))
+        case ".csv" | ".tsv" | ".txt":
+            return [read_listing(path)]
+    raise UsageError(f"{path} is not a folder, or a .json, .xml, .yaml or .csv file. Unpack an archive first.")
 
 
-def _renamed(dataset: Dataset, name: str) -> Dataset:
-    return replace(dataset, name=name, samples=[replace(sample, dataset=name) for sample in dataset.samples])
+def _named_apart(datasets: list[Dataset]) -> list[Dataset]:
+    """Datasets of one name get that of the folder above as well."""
+    uses = Counter(dataset.name for dataset in datasets)
+    named = []
+    for dataset in datasets:
+        if uses[dataset.name] > 1 and (path := dataset.given):
+            folders = path.parents if dataset.name == path.name or path.is_file() else [path]
+            above = next((folder.name for folder in folders if folder.name != "annotations"), "")
+            name = f"{above}/{dataset.name}"
+            dataset = replace(dataset, name=name, samples=[replace(each, dataset=name) for each in dataset.samples])
+        named.append(dataset)
+    name, count = Counter(dataset.name for dataset in named).most_common(1)[0]
+    if count > 1:
+        raise UsageError(f"Two datasets are both called {name}. Give each once, or rename one.")
+    return named
+
+
+def _grouped(datasets: list[Dataset], table: Path | None, extra_rows: bool) -> list[Dataset]:
+    samples = [sample for each in datasets for sample in each.samples]
+    samples, problems = with_groups(samples, table, extra_rows) if table else (samples, [])
+    rest = iter(spelled_alike(samples))
+    return [
+        replace(each, samples=list(islice(rest, len(each.samples))), problems=each.problems + problems)
+        for each in datasets
+    ]

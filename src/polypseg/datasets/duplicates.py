@@ -1,7 +1,7 @@
 """Finding frames that show nearly the same picture, without comparing every pair."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -28,6 +28,8 @@ def near_duplicates(fingerprints: Sequence[np.ndarray]) -> Iterator[tuple[int, i
     Random hyperplanes put similar vectors in one bucket. A frame meets only the latest few of each
     bucket, which keeps the time linear and still connects a large cluster.
     """
+    if not len(fingerprints):
+        return
     vectors = np.stack(fingerprints)
     planes = np.random.default_rng(0).standard_normal((vectors.shape[1], _TABLES * _BITS), np.float32)
     bits = (vectors @ planes > 0).reshape(-1, _TABLES, _BITS)
@@ -41,19 +43,11 @@ def near_duplicates(fingerprints: Sequence[np.ndarray]) -> Iterator[tuple[int, i
             buckets[code].append(index)
 
 
-def clusters(count: int, links: Iterator[tuple[int, int]]) -> list[list[int]]:
+def clusters(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
     """The connected sets of `range(count)`, each in order."""
-    parent = list(range(count))
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most commands need no clusters
 
-    def root(index: int) -> int:
-        while parent[index] != index:
-            parent[index] = parent[parent[index]]
-            index = parent[index]
-        return index
-
+    sets = DisjointSet(range(count))
     for first, second in links:
-        parent[root(second)] = root(first)
-    members = defaultdict(list)
-    for index in range(count):
-        members[root(index)].append(index)
-    return list(members.values())
+        sets.merge(first, second)
+    return sorted(sorted(members) for members in sets.subsets())

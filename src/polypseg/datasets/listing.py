@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from polypseg.datasets.groups import GROUP_HEADINGS
-from polypseg.datasets.samples import SPLIT_NAMES, Dataset, Sample
+from polypseg.datasets.samples import Dataset, Sample, plain
+from polypseg.datasets.split_names import split_called
 from polypseg.datasets.spreadsheets import read_rows, to_csv
-from polypseg.errors import UsageError
 from polypseg.files import absolute, write_whole
+from polypseg.media.images import encode_png
 
 _COLUMNS = {
     "image": ("image", "images", "image_path"),
@@ -26,7 +27,7 @@ def read_listing(path: Path) -> Dataset:
         name = row["image"].replace("\\", "/")
         image = absolute(path.parent / name)
         mask = absolute(path.parent / row["mask"].replace("\\", "/")) if row["mask"] else None
-        split = SPLIT_NAMES.get(row["split"].lower())
+        split = split_called(row["split"])
         if not image.is_file():
             problems.append(f"{path}, line {line}: there is no image {row['image']!r}.")
         elif mask and not mask.is_file():
@@ -36,17 +37,22 @@ def read_listing(path: Path) -> Dataset:
         elif image in samples:
             problems.append(f"{path}, line {line}: {name} is listed twice.")
         else:
-            samples[image] = Sample(path.stem, name, image, mask, row["group"].casefold() or None, split)
+            samples[image] = Sample(path.stem, name, image, mask, plain(row["group"]) or None, split)
     return Dataset(path.stem, list(samples.values()), problems)
 
 
 def write_listing(path: Path, samples: Sequence[Sample]) -> None:
+    """Labels that are not plain mask files are drawn into a folder beside the list."""
     rows: list[Sequence[object]] = [list(_COLUMNS)]
-    for sample in samples:
-        if not isinstance(sample.mask, Path | None):
-            raise UsageError("A CSV lists mask files, and COCO data has none.")
-        files = (
-            Path(os.path.relpath(file, path.parent)).as_posix() if file else "" for file in (sample.image, sample.mask)
-        )
+    for number, sample in enumerate(samples, 1):
+        mask = sample.mask
+        if not isinstance(mask, Path | None) or (mask and sample.polyp_values):
+            mask = drawn_masks_folder(path) / f"{number}-{sample.image.stem[:100]}.png"
+            write_whole(mask, encode_png(sample.load()[1]))
+        files = (Path(os.path.relpath(file, path.parent)).as_posix() if file else "" for file in (sample.image, mask))
         rows.append([*files, sample.group, sample.split])
     write_whole(path, to_csv(rows))
+
+
+def drawn_masks_folder(listing: Path) -> Path:
+    return listing.with_name(f"{listing.stem}-masks")

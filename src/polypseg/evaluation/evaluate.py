@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from polypseg.datasets.discovery import require_no_problems
-from polypseg.datasets.inspection import mask_digest
+from polypseg.datasets.inspection import inspect, inverted_masks, leaks_among, looks_inverted, mask_digest
 from polypseg.datasets.polyp_sizes import SIZE_CLASSES
 from polypseg.datasets.samples import Dataset, Sample
+from polypseg.datasets.split_names import SPLITS
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.evaluation.bootstrap import interval, resampled_means
 from polypseg.evaluation.operating import operating_curve, region_fields, reliability
@@ -28,14 +29,22 @@ Scores = dict[str, Any]
 
 
 def select_split(datasets: Sequence[Dataset], split: str | None) -> list[Dataset]:
-    """Frames of `split`, or "all". By default, data that marks test frames gives up its training ones."""
-    has_test = any(sample.split == "test" for dataset in datasets for sample in dataset.samples)
-    if split == "all" or (split is None and not has_test):
+    """Frames of `split`, or "all". By default, each DATA argument that marks test frames gives up its others.
+
+    Frames that are linked to those left out would flatter a model, so they are refused.
+    """
+    if split == "all":
         return list(datasets)
-    wanted = {split} if split else {"test", None}
-    kept = [replace(each, samples=[s for s in each.samples if s.split in wanted]) for each in datasets]
+    with_test = {each.given for each in datasets if any(sample.split == "test" for sample in each.samples)}
+    kept = []
+    for dataset in datasets:
+        wanted = {split} if split else {"test", None} if dataset.given in with_test else {*SPLITS, None}
+        kept.append(replace(dataset, samples=[sample for sample in dataset.samples if sample.split in wanted]))
     if not any(dataset.samples for dataset in kept):
         raise UsageError(f"No frame is marked as {split}.")
+    cut = {whole.given for whole, part in zip(datasets, kept, strict=True) if len(part.samples) < len(whole.samples)}
+    if samples := [sample for dataset in datasets if dataset.given in cut for sample in dataset.samples]:
+        require_no_problems(leaks_among(samples, inspect(samples)[0]))
     return [dataset for dataset, whole in zip(kept, datasets, strict=True) if dataset.samples or not whole.samples]
 
 
@@ -74,12 +83,15 @@ def _score_frames(
 ) -> list[FrameScore]:
     require_no_problems(dataset.problems)
     predictor.prepare(dataset)
+    inverted = []
 
     def score(sample: Sample) -> FrameScore | str:
         try:
             prediction, truth = predictor(sample)
         except PolypsegError as error:
             return str(error)
+        if looks_inverted(sample, truth) and not truth.all():
+            inverted.append(sample)
         frame = PROTOCOLS[protocol](prediction, truth)
         if protocol == "standard" and prediction.regions is not None:
             frame.row.update(region_fields(prediction.regions, truth))
@@ -91,6 +103,8 @@ def _score_frames(
         outcomes.append(outcome)
         advance()
     require_no_problems([outcome for outcome in outcomes if isinstance(outcome, str)])
+    if inverted:
+        raise PolypsegError(inverted_masks(inverted))
     return [outcome for outcome in outcomes if isinstance(outcome, FrameScore)]
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Protocol
 import cv2
 import numpy as np
 
+from polypseg.datasets.outlines import Outlines
 from polypseg.datasets.pairing import image_keys, name_key
 from polypseg.datasets.samples import Dataset, Sample
 from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.evaluation.protocols import Prediction
 from polypseg.files import walk
 from polypseg.media.kinds import is_picture
-from polypseg.media.masks import read_map
+from polypseg.media.masks import MOST_LABELS, read_map_values
 
 if TYPE_CHECKING:
     from polypseg.inference.segmenter import Segmenter
@@ -60,7 +61,7 @@ class SavedMaps:
         self._folder = folder / "masks" if (folder / "masks").is_dir() else folder
         self._alone = len(datasets) == 1
         self._files: dict[str, Path] = {}
-        self._zero_one: dict[str, bool] = {}
+        self._labelled: dict[str, bool] = {}
 
     def prepare(self, dataset: Dataset) -> None:
         folder = self._folder / dataset.name
@@ -93,16 +94,44 @@ class SavedMaps:
         files = [self._files[sample.key] for sample in dataset.samples]
         if len(set(files)) < len(files):
             raise PolypsegError(f"Frames of {dataset.name} share a name, so mirror their subfolders in {folder}.")
-        # One map that peaks at 1 may be a faint probability; a whole folder of them holds 0/1 masks.
-        self._zero_one[dataset.name] = all(read_map(file).max() <= 1 for file in files)
+        self._labelled[dataset.name] = _hold_labels(files)
 
     def __call__(self, sample: Sample) -> tuple[Prediction, np.ndarray]:
-        levels = read_map(self._files[sample.key])
-        if self._zero_one[sample.dataset]:
-            levels = levels * np.uint8(255)
-        truth, _ = sample.read_mask(levels.shape)
+        values = read_map_values(self._files[sample.key])
+        levels = (values > 0) * np.uint8(255) if self._labelled[sample.dataset] else _levels(values)
+        if levels is None:
+            raise PolypsegError(
+                f"{self._files[sample.key]} holds values outside 0 to 1; save probabilities, not logits."
+            )
+        sizeless = isinstance(sample.mask, Outlines) and not sample.mask.size
+        truth = sample.load()[1] if sizeless else sample.read_mask(levels.shape)[0]
         if levels.shape != truth.shape:
             if levels.shape == truth.shape[::-1]:
                 raise PolypsegError(f"{self._files[sample.key]} is turned a quarter against its mask.")
             levels = cv2.resize(levels, truth.shape[::-1])
         return Prediction(levels, levels > 127), truth
+
+
+def _levels(values: np.ndarray) -> np.ndarray | None:
+    """Probabilities as uint8, with 255 for certainty. None if they are no probabilities."""
+    if values.dtype == np.uint8:
+        return values
+    scaled = values * (255.0 if values.dtype.kind in "fb" else 1 / 257)
+    return np.rint(scaled).astype(np.uint8) if scaled.min() >= 0 and scaled.max() <= 255 else None
+
+
+def _hold_labels(files: Sequence[Path]) -> bool:
+    """Whether the maps hold label or instance numbers. One faint map may be a probability, so all of them decide."""
+    sharp = []
+    for values in map(read_map_values, files):
+        peak = values.max()
+        # As probabilities, values this low would outline nothing at all.
+        low = peak < (MOST_LABELS if values.dtype == np.uint8 else 2**15) and values.min() >= 0
+        if not low or (values.dtype.kind == "f" and (values % 1).any()):
+            return False
+        if peak > 1:
+            # A label borders on the background, where a probability falls off step by step.
+            top = values == peak
+            around = values[cv2.dilate(top.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~top]
+            sharp.append(around.size > 0 and np.mean(around == 0) > 0.5)
+    return sum(sharp) >= len(sharp) / 2

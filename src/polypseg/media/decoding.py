@@ -27,11 +27,15 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 @dataclass(frozen=True)
 class Raster:
-    """Pixels as a viewer orients them: `colour` is (H, W) or (H, W, 3) RGB, and `alpha` is (H, W)."""
+    """Pixels as a viewer orients them: `colour` is (H, W) or (H, W, 3) RGB, and `alpha` is (H, W).
+
+    `indices` are those of a palette image.
+    """
 
     colour: np.ndarray
     alpha: np.ndarray | None = None
     lossy: bool = False
+    indices: np.ndarray | None = None
 
 
 def decode(source: Source, name: str | None = None) -> Raster:
@@ -77,12 +81,13 @@ def _from_pillow(image: Image.Image) -> Raster:
     image.load()
     orientation = image.getexif().get(_ORIENTATION_TAG)
     lossy = image.format in {"JPEG", "MPO"}
+    indices = _upright(np.asarray(image), orientation) if image.mode == "P" else None
     if image.has_transparency_data and not image.mode.startswith("I"):
         pixels = _upright(np.asarray(image.convert("RGBA")), orientation)
-        return Raster(pixels[..., :3], pixels[..., 3])
+        return Raster(pixels[..., :3], pixels[..., 3], indices=indices)
     if image.mode not in {"RGB", "L", "I", "I;16", "I;16B", "F"}:
         image = image.convert("RGB")
-    return Raster(_upright(np.asarray(image), orientation), lossy=lossy)
+    return Raster(_upright(np.asarray(image), orientation), lossy=lossy, indices=indices)
 
 
 def _from_tiff(data: bytes) -> Raster:

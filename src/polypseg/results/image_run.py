@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +65,13 @@ class ImageRun:
 
     def masks(self) -> Iterator[tuple[str, np.ndarray, Path]]:
         """(the image's name as the outputs mirror it, its mask, its path) for every result in the folder."""
-        for row in stored_rows(self.out):
-            source = Path(row["source"])
-            name = (Path(row["name"]).parent / source.name).as_posix()
-            yield name, read_mask(self._mask(row["name"])), source
+        rows = [(row["name"], Path(row["source"])) for row in stored_rows(self.out)]
+        names = [(Path(name).parent / source.name).as_posix() for name, source in rows]
+        if len(set(names)) < len(names):  # separate runs brought files of one name
+            common = os.path.commonpath([source for _, source in rows])
+            names = [source.relative_to(common).as_posix() for _, source in rows]
+        for image_name, (name, source) in zip(names, rows, strict=True):
+            yield image_name, read_mask(self._mask(name)), source
 
     def _take_stock(self, wanted: set[str]) -> tuple[dict[str, str], dict[str, int]]:
         """Drop what is out of date. Returns each known source's name, and the polyp counts of finished ones."""

@@ -13,7 +13,7 @@ from rich.progress import Progress
 
 from polypseg.datasets.check import check
 from polypseg.datasets.discovery import require_no_problems
-from polypseg.datasets.inspection import inspect
+from polypseg.datasets.inspection import inspect, leaks_among
 from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import UsageError
@@ -71,7 +71,7 @@ def train(
     `built_in` is the recipe's name, if it came with polypseg.
     """
     run, progress = RunFolder(out), progress or Progress(disable=True)
-    samples = [sample for sample in samples if sample.split != "test"]
+    everything, samples = samples, [sample for sample in samples if sample.split != "test"]
     if not samples:
         raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
@@ -88,6 +88,8 @@ def train(
         stack.callback(progress.remove_task, task)
         cache = stack.enter_context(closing(FrameStore(samples, round(recipe.size * _CACHE_SCALE), recipe, out)))
         frames, problems = inspect(samples, lambda: progress.advance(task), cache.put)
+        if not run.record.exists():  # a run that has begun keeps its split
+            problems += leaks_among(everything, frames)
         report = check(frames, problems)
         if fabric.is_global_zero:
             on_check(report)
