@@ -80,8 +80,10 @@ def blob_dataset(folder, count=12, first=0):
     return folder
 
 
-def write_video(path, images, codec="libx264", rate=25, times=None, pix_fmt="yuv420p", options=None, tune=None):
-    """`times` are in milliseconds. `tune` may change the stream before the first frame."""
+def write_video(
+    path, images, codec="libx264", rate=25, times=None, pix_fmt="yuv420p", options=None, tune=None, sound=0
+):
+    """`times` are in milliseconds. `tune` may change the stream before the first frame. `sound` is in seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, options or {})
@@ -92,6 +94,11 @@ def write_video(path, images, codec="libx264", rate=25, times=None, pix_fmt="yuv
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if tune:
             tune(stream)
+        if sound:
+            audio = container.add_stream("mp2", 32000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, round(32000 * sound)), np.int16), "s16", "mono")
+            silence.sample_rate, silence.pts = 32000, 0
+            container.mux(audio.encode(silence) + audio.encode(None))
         for index, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts, frame.time_base = (times[index], Fraction(1, 1000)) if times else (index, 1 / Fraction(rate))

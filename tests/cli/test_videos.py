@@ -1,17 +1,16 @@
 import json
 import signal
-import socket
 import subprocess
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 
 import av
 import numpy as np
 import pytest
 from builders import PATIENT, PROGRAM, read_lines, write_dicom, write_video
+from servers import camera, in_pieces
 
-from polypseg import PolypsegError
 from polypseg.media.video import Video
 from polypseg.tracking.frames import segment_frames
 
@@ -118,47 +117,27 @@ def test_no_patient_tag_reaches_an_output(cli, tmp_path, polyp):
     assert not leaks(PATIENT, tmp_path / "out", shown)
 
 
-@contextmanager
-def camera(data, seconds, stall=False):
-    """A loopback server that sends `data` once over HTTP, spread over `seconds`. Yields its URL."""
-    done = threading.Event()
-
-    def send():
-        with suppress(OSError), server.accept()[0] as client:
-            client.recv(4096)
-            client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
-            for piece in np.array_split(np.frombuffer(data, np.uint8), 50):
-                client.sendall(piece.tobytes())
-                time.sleep(seconds / 50)
-            done.wait(30 * stall)
-
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        threading.Thread(target=send, daemon=True).start()
-        yield f"http://nurse:hunter2@127.0.0.1:{server.getsockname()[1]}/live?key=hunter2"
-        done.set()
-
-
 @pytest.fixture
 def feed(tmp_path, polyp):
-    return write_video(tmp_path / "feed.ts", [polyp] * 50, options=QUICK).read_bytes()
+    return in_pieces(write_video(tmp_path / "feed.ts", [polyp] * 50, options=QUICK).read_bytes())
 
 
 def test_a_live_source_drops_old_frames_and_counts_them(fast, feed):
-    def slow(image):
+    def slow(image, view):
         time.sleep(0.3)
-        return fast(image)
+        return fast(image, view)
 
     results = []
-    with camera(feed, 1) as url, closing(Video(url)) as video, pytest.raises(PolypsegError, match="Lost"):
+    with camera(feed, 1) as url, closing(Video(url)) as video:
         results.extend(segment_frames(video, slow, 1))
     assert results[-1].frame == 49
     assert results[-1].dropped == 50 - len(results) > 0
 
 
-@pytest.mark.parametrize("stall", [False, True])
-def test_a_lost_stream_ends_with_whole_outputs_and_no_password(cli, tmp_path, feed, monkeypatch, stall):
+@pytest.mark.parametrize("end", ["reset", "stall"])
+def test_a_lost_stream_ends_with_whole_outputs_and_no_password(cli, tmp_path, feed, monkeypatch, end):
     monkeypatch.setattr("polypseg.media.video._STREAM_TIMEOUT", 2.0)
-    with camera(feed, 0.5, stall) as url:
+    with camera(feed, 0.5, end) as url:
         shown = cli("predict", url, "--out", "out", "--device", "cpu", status=1)
     (folder,) = (tmp_path / "out").glob("http-*")
     assert "Lost the stream" in shown.err and "dropped" in shown.err
@@ -167,6 +146,6 @@ def test_a_lost_stream_ends_with_whole_outputs_and_no_password(cli, tmp_path, fe
 
 
 def test_a_stream_that_is_no_video_keeps_its_password(cli, tmp_path):
-    with camera(b"nothing" * 50, 0) as url:
+    with camera([b"nothing" * 50]) as url:
         shown = cli("predict", url, *FAST, status=1)
     assert "Cannot open http://127.0.0.1" in shown.err and not leaks("hunter2", tmp_path, shown)

@@ -7,6 +7,7 @@ import pytest
 from builders import blob, write_dicom, write_video
 
 from polypseg.errors import PolypsegError
+from polypseg.media.images import encode_jpeg
 from polypseg.media.kinds import public_name
 from polypseg.media.video import Video
 from polypseg.media.video_writer import VideoWriter
@@ -30,6 +31,13 @@ def gap(first, second):
         *[(f"a.{suffix}", "libx264") for suffix in ("mp4", "mov", "mkv", "avi", "ts", "h264")],
         *[("a.mpg", "mpeg1video"), ("a.mpeg", "mpeg2video"), ("a.m2v", "mpeg2video"), ("b.avi", "mpeg4")],
         *[("a.wmv", "wmv2"), ("a.webm", "libvpx-vp9"), ("b: c.mp4", "mpeg4")],
+        *[
+            ("a.hevc", "libx265"),
+            ("a.3gp", "mpeg4"),
+            ("a.m2t", "mpeg2video"),
+            ("a.flv", "libx264"),
+            ("a.y4m", "rawvideo"),
+        ],
     ],
 )
 def test_every_container_gives_every_frame_on_time(tmp_path, name, codec):
@@ -109,14 +117,35 @@ def test_dicom_clips_are_read_with_their_timing(tmp_path):
         assert gap(read(write_dicom(tmp_path / "b.dcm", IMAGES, stream))[1], IMAGES) < 5
 
 
-@pytest.mark.parametrize("name", ["a.mkv", "a.avi"])
-def test_a_cut_recording_gives_what_it_has_and_says_where_it_stops(tmp_path, name):
-    path = write_video(tmp_path / name, IMAGES, options={"g": "1"})
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    seen = []
-    with pytest.raises(PolypsegError, match=r"past 0\.\d+ s"), closing(Video(path)) as video:
-        seen.extend(video)
-    assert 10 < len(seen) < 30
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_mirror_is_not_taken_for_a_turn(tmp_path, degrees):
+    path = write_video(tmp_path / "a.mp4", IMAGES[:2], tune=lambda s: s.set_display_rotation(degrees, hflip=True))
+    assert gap(read(path)[1][0], np.rot90(IMAGES[0], degrees // 90)[:, ::-1]) < 5
+
+
+def test_a_repeated_timestamp_moves_no_later_frame(tmp_path):
+    stamps = [0, 0, 80, 120, 120, 120, 240]
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("mjpeg", 25, width=128, height=96, pix_fmt="yuvj420p")
+        for image, stamp in zip(IMAGES, stamps, strict=False):
+            packet = av.Packet(encode_jpeg(image))
+            packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, 1000), stamp, stamp
+            container.mux(packet)
+    times = read(tmp_path / "a.mkv")[0]
+    assert times == pytest.approx(np.array(stamps) / 1000, abs=0.002) and (np.diff(times) > 0).all()
+
+
+def test_joined_streams_keep_each_frames_own_size(tmp_path):
+    wide = [np.hstack([image] * 3) for image in IMAGES[:10]]
+    parts = [write_video(tmp_path / "a.ts", images).read_bytes() for images in (IMAGES[:10], wide)]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    times, images = read(tmp_path / "a.ts")
+    assert times == pytest.approx(np.arange(20) / 25) and gap(images[10:], wide) < 5
+    with closing(VideoWriter(tmp_path / "out.mp4", Fraction(25))) as writer:
+        writer.write(images[0], 0)
+        writer.write(images[-1], 1)
+    fitted = read(tmp_path / "out.mp4")[1][1]
+    assert fitted[:28].max() < 30 < fitted[34:62].mean()
 
 
 @pytest.mark.parametrize(

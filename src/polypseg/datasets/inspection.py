@@ -13,9 +13,9 @@ from polypseg.datasets.polyp_sizes import labelled_polyps
 from polypseg.datasets.samples import Sample
 from polypseg.datasets.splits import leaks
 from polypseg.errors import PolypsegError, name_some
-from polypseg.media.framing import find_view
+from polypseg.media.framing import edge_share
 from polypseg.media.images import read_image
-from polypseg.media.masks import edge_share
+from polypseg.media.view import find_view
 from polypseg.parallel import map_ahead
 
 _INVERTED_EDGE = 0.9

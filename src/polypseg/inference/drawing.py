@@ -41,13 +41,6 @@ def draw_mask(image: np.ndarray, mask: np.ndarray, colour: Colour) -> np.ndarray
     return image
 
 
-def shrink(image: np.ndarray, longest: int) -> np.ndarray:
-    """A copy of a uint8 image whose longer side is `longest` at most."""
-    scale = min(1, longest / max(image.shape[:2]))
-    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
 def _thickness(image: np.ndarray) -> int:
     return max(2, round(min(image.shape[:2]) / 300))
 

@@ -12,8 +12,9 @@ from polypseg.files import file_digest
 from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.result import Result
 from polypseg.inference.runtime import Runtime, open_runtime
-from polypseg.media.framing import crop_to_square, frame_view
+from polypseg.media.framing import Box, crop_to_square
 from polypseg.media.images import ImageSource, read_image
+from polypseg.media.view import frame_view
 from polypseg.model_info import ModelSource, locate_model
 
 if TYPE_CHECKING:
@@ -45,9 +46,12 @@ class Segmenter:
         self.info, self.device = self._runtime.info, self._runtime.device
         self.rule = OutlineSettings.of(self.info).changed(threshold, min_score)
 
-    def __call__(self, image: ImageSource) -> Result:
-        """Segment a path, a file's bytes, a PIL image or an (H, W, 3) RGB uint8 array."""
-        return segment_with(self._runtime, read_image(image), self.rule)
+    def __call__(self, image: ImageSource, view: Box | None = None) -> Result:
+        """Segment a path, a file's bytes, a PIL image or an (H, W, 3) RGB uint8 array.
+
+        `view` is the scope's view, if you know it.
+        """
+        return segment_with(self._runtime, read_image(image), self.rule, view)
 
     def video(self, source: "VideoSource") -> Iterator["FrameResult"]:
         """Segment and track a recording, a DICOM clip, a capture device or a stream URL, frame by frame.
@@ -72,6 +76,7 @@ class Segmenter:
         return file_digest(self.path)
 
 
-def segment_with(runtime: Runtime, image: np.ndarray, settings: OutlineSettings) -> Result:
-    view = frame_view(image, runtime.info.crop_to_view)
+def segment_with(runtime: Runtime, image: np.ndarray, settings: OutlineSettings, view: Box | None = None) -> Result:
+    if not (view and runtime.info.crop_to_view):
+        view = frame_view(image, runtime.info.crop_to_view)
     return Result.from_logits(image, view, runtime(crop_to_square(image, view, runtime.info.size)), settings)

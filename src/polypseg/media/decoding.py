@@ -16,7 +16,7 @@ from polypseg.media.limits import MAX_PIXELS, require_size
 
 Source = str | PathLike[str] | bytes | Image.Image
 
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "JPEG2000", "PPM")
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION_TAG = 274
 _PNG_DEPTH_BYTE = 24
@@ -48,7 +48,7 @@ def decode(source: Source, name: str | None = None) -> Raster:
     except NotAStillError:
         raise
     except UnidentifiedImageError:
-        cause = "it is not a JPEG, PNG, TIFF, BMP, WebP or DICOM file"
+        cause = "it is not a JPEG, PNG, TIFF, BMP, WebP, AVIF or DICOM file"
     except Image.DecompressionBombError:
         cause = f"it is past the limit of {MAX_PIXELS // 10**6} megapixels"
     except Exception as error:  # decoders raise many types on a damaged file
@@ -66,6 +66,8 @@ def _from_bytes(data: bytes) -> Raster:
     if data[:4] in _TIFF_MAGIC:
         return _from_tiff(data)
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.format != "MPO" and getattr(image, "is_animated", False):  # a camera's MPO only adds previews
+        raise PolypsegError("it is an animation; save it as a video, or one frame per file")
     raster = _from_pillow(image)
     if image.format == "PNG" and data[_PNG_DEPTH_BYTE] == 16 and image.mode in {"RGB", "RGBA"}:
         # Pillow keeps only the high byte of 16-bit colour, which loses 10- and 12-bit data.
@@ -80,7 +82,7 @@ def _from_pillow(image: Image.Image) -> Raster:
     require_size(*image.size)
     image.load()
     orientation = image.getexif().get(_ORIENTATION_TAG)
-    lossy = image.format in {"JPEG", "MPO"}
+    lossy = image.format in {"JPEG", "MPO", "AVIF"}
     indices = _upright(np.asarray(image), orientation) if image.mode == "P" else None
     if image.has_transparency_data and not image.mode.startswith("I"):
         pixels = _upright(np.asarray(image.convert("RGBA")), orientation)

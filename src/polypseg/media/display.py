@@ -15,21 +15,30 @@ _HD_HEIGHT = 720
 
 
 class Display:
-    """Honours colour tags, pixel shape and rotation. Every frame takes the first one's size."""
+    """Honours colour tags, pixel shape, rotation and mirroring, for frames of the first one's size."""
 
     def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction) -> None:
+        self._stored_size = first.width, first.height
         self._width, self._height = max(1, round(first.width * (pixel_aspect or 1))), first.height
         require_size(self._width, self._height)
-        self._turns = round(first.rotation / 90) % 4
+        # The matrix takes (x, y) to (a·x + c·y, b·x + d·y).
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        across, down = (c, b) if self._transposed else (a, d)
+        self._flips = [axis for axis, factor in enumerate((down, across)) if factor < 0]
         self._reformatter = VideoReformatter()
+
+    def fits(self, frame: av.VideoFrame) -> bool:
+        return (frame.width, frame.height) == self._stored_size
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         # Players take untagged HD for BT.709, whereas FFmpeg's scaler would take it for BT.601.
         untagged_hd = frame.colorspace == _UNSPECIFIED and frame.height >= _HD_HEIGHT
         rgb = self._reformatter.reformat(
             frame, self._width, self._height, "rgb24", Colorspace.ITU709 if untagged_hd else None, threads=1
-        )
-        return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), self._turns))
+        ).to_ndarray()
+        return np.ascontiguousarray(np.flip(rgb.swapaxes(0, 1) if self._transposed else rgb, self._flips))
 
 
 def deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:

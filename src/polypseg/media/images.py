@@ -9,6 +9,8 @@ from polypseg.media.limits import require_size
 
 ImageSource = Source | np.ndarray
 
+_LONGEST_JPEG = 65_500
+
 
 def read_image(source: ImageSource, name: str | None = None) -> np.ndarray:
     """An upright (H, W, 3) uint8 RGB array from a path, bytes, a PIL image or a uint8 array. Errors use `name`."""
@@ -36,8 +38,17 @@ def _checked(array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 2 else array[..., :3]
 
 
+def shrink(image: np.ndarray, longest: int) -> np.ndarray:
+    """A copy of a uint8 image whose longer side is `longest` at most."""
+    scale = min(1, longest / max(image.shape[:2]))
+    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
 def encode_jpeg(image: np.ndarray, quality: int = 90) -> bytes:
-    """JPEG bytes of an RGB uint8 array."""
+    """JPEG bytes of an RGB uint8 array, shrunk if it is longer than the format allows."""
+    if max(image.shape) > _LONGEST_JPEG:
+        image = shrink(image, _LONGEST_JPEG)
     bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 

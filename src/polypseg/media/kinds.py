@@ -3,10 +3,26 @@
 import re
 from pathlib import Path
 
-_PICTURES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+_PICTURES = {
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".jp2",
+    ".ppm",
+    ".pgm",
+}
 _RECORDINGS = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".mxf"),
-    *(".mpg", ".mpeg", ".m1v", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".h264", ".264"),
+    *(".mpg", ".mpeg", ".m1v", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".mod", ".tod"),
+    *(".h264", ".264", ".hevc", ".h265", ".265", ".mjpeg", ".mjpg", ".dv", ".dif", ".y4m", ".ivf"),
+    *(".3gp", ".3g2", ".qt", ".f4v", ".divx", ".ogv", ".nut"),
 }
 _DICOM = {".dcm", ".dicom"}
 _DICOM_PREFIX = 132
@@ -36,9 +52,9 @@ def is_dicom_file(path: Path) -> bool:
 
 def is_media(path: Path) -> bool:
     """Whether a file found in a folder is an input to `predict`."""
-    suffix = path.suffix.lower()
-    unnamed = not suffix.strip(".0123456789") and path.name.upper() != "DICOMDIR"
-    return suffix in _PICTURES | _RECORDINGS | _DICOM or (unnamed and path.is_file() and is_dicom_file(path))
+    if path.suffix.lower() in _PICTURES | _RECORDINGS | _DICOM:
+        return True
+    return path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom_file(path)
 
 
 def is_video_file(path: Path) -> bool:

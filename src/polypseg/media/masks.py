@@ -7,6 +7,7 @@ import numpy as np
 
 from polypseg.errors import PolypsegError
 from polypseg.media.decoding import Raster, Source, decode
+from polypseg.media.framing import edge_share
 
 # A number in the file, or an RGB colour.
 MaskValue = int | tuple[int, ...]
@@ -130,11 +131,6 @@ def _palette_labels(raster: Raster, indices: np.ndarray, brightness: np.ndarray)
     if edge_share(unpainted) > 0.5 and not unpainted[indices == 0].any():
         return None
     return np.where(indices == _IGNORED_VALUES[0], indices, np.minimum(indices, 1))
-
-
-def edge_share(mask: np.ndarray) -> float:
-    """The share of the frame's outermost pixels that a boolean mask covers."""
-    return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())
 
 
 def _brightness(colour: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from polypseg.errors import PolypsegError
 
@@ -22,8 +23,13 @@ class VideoWriter:
         self._path, self._rate, self._last = path, rate, -1
         self._container = av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "+faststart"})
         self._stream: av.VideoStream | None = None
+        self._size: tuple[int, int] | None = None
 
     def write(self, image: np.ndarray, time: float) -> None:
+        """A frame of another size than the first is fitted into that, between black bars."""
+        self._size = self._size or (image.shape[1], image.shape[0])
+        if self._size != (image.shape[1], image.shape[0]):
+            image = np.asarray(ImageOps.pad(Image.fromarray(image), self._size, Image.Resampling.BILINEAR))
         height, width = image.shape[:2]
         if height % 2 or width % 2:  # 4:2:0 needs even sides
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from polypseg.datasets.samples import Sample
-from polypseg.inference.drawing import OUTLINE, TRUTH, draw_mask, shrink
+from polypseg.inference.drawing import OUTLINE, TRUTH, draw_mask
+from polypseg.media.images import shrink
 from polypseg.parallel import map_ahead
 
 _TILE, _COLUMNS, _MOST_TILES = 200, 8, 96

@@ -12,9 +12,9 @@ from typing import Any
 
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, write_whole
-from polypseg.inference.drawing import draw_polyps, shrink
+from polypseg.inference.drawing import draw_polyps
 from polypseg.inference.segmenter import Segmenter
-from polypseg.media.images import encode_jpeg, encode_png
+from polypseg.media.images import encode_jpeg, encode_png, shrink
 from polypseg.media.kinds import is_stream
 from polypseg.media.video import Video, VideoSource
 from polypseg.media.video_writer import VideoWriter

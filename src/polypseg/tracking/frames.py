@@ -12,6 +12,7 @@ import numpy as np
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
+from polypseg.media.view import SteadyView
 from polypseg.parallel import map_ahead
 from polypseg.tracking.feeds import Feed
 from polypseg.tracking.tracker import Tracker
@@ -34,8 +35,7 @@ class FrameResult(Result):
     dropped: int = 0
 
     def to_dict(self) -> dict[str, Any]:
-        polyps = [polyp.to_dict() for polyp in self.polyps]
-        return {"frame": self.frame, "time": round(self.time, 6), "blank": self.blank, "polyps": polyps}
+        return {"frame": self.frame, "time": round(self.time, 6), "blank": self.blank, **super().to_dict()}
 
 
 def is_blank(image: np.ndarray) -> bool:
@@ -49,14 +49,20 @@ def is_blank(image: np.ndarray) -> bool:
 
 
 def segment_frames(
-    video: Video, segment: Callable[[np.ndarray], Result], workers: int
+    video: Video, segment: Callable[[np.ndarray, Box], Result], workers: int
 ) -> Generator[FrameResult, None, None]:
     """Results in order. A file loses no frame; a live source skips to its newest."""
 
-    def work(item: tuple[TimedFrame, np.ndarray]) -> FrameResult:
-        frame, image = item
-        blank = is_blank(image)
-        found = Result(image, Box(0, 0, image.shape[1], image.shape[0]), []) if blank else segment(image)
+    steady_view = SteadyView()
+
+    def prepare(frame: TimedFrame) -> tuple[TimedFrame, np.ndarray, Box]:
+        image = frame.image()
+        return frame, image, steady_view(image)
+
+    def work(item: tuple[TimedFrame, np.ndarray, Box]) -> FrameResult:
+        frame, image, view = item
+        blank = is_blank(image[view.slices])
+        found = Result(image, view, []) if blank else segment(image, view)
         return FrameResult(
             image,
             found.view,
@@ -71,9 +77,9 @@ def segment_frames(
     with ExitStack() as stack:
         if video.live:
             newest = stack.enter_context(closing(Feed(video, 1, lossy=True)))
-            results = (work((frame, frame.image())) for frame in newest)
+            results = (work(prepare(frame)) for frame in newest)
         else:
-            decoded = stack.enter_context(closing(Feed(((frame, frame.image()) for frame in video), _READ_AHEAD)))
+            decoded = stack.enter_context(closing(Feed(map(prepare, video), _READ_AHEAD)))
             results = stack.enter_context(closing(map_ahead(work, decoded, workers)))
         tracker = Tracker()
         for count, result in enumerate(results):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from polypseg.inference.polyp import Polyp
 from polypseg.media.framing import Box
@@ -76,8 +77,7 @@ class Tracker:
             track.missed += 1
         for index, track in owners.items():
             boxes = [polyps[index].box, *(polyps[i].box for i, whole in pieces.items() if whole is track)]
-            x0, y0, x1, y1 = zip(*boxes, strict=True)
-            track.move(Box(min(x0), min(y0), max(x1), max(y1)), time)
+            track.move(reduce(Box.joined, boxes), time)
         owners |= pieces
         for index, polyp in enumerate(polyps):
             if index not in owners:

@@ -10,7 +10,8 @@ import numpy as np
 from polypseg.datasets.samples import Sample
 from polypseg.errors import PolypsegError
 from polypseg.files import absolute
-from polypseg.media.framing import crop_to_square, frame_view
+from polypseg.media.framing import crop_to_square
+from polypseg.media.view import frame_view
 from polypseg.parallel import map_ahead
 from polypseg.training.recipe import Recipe
 

@@ -16,10 +16,9 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from polypseg.datasets.coco import to_coco
-from polypseg.inference.drawing import shrink
 from polypseg.inference.result import Result
 from polypseg.inference.segmenter import Segmenter
-from polypseg.media.images import encode_jpeg, encode_png, read_image
+from polypseg.media.images import encode_jpeg, encode_png, read_image, shrink
 from polypseg.reports.pages import data_url
 from polypseg.results.inputs import UniqueNames
 from polypseg.web.models import Models
