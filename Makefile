@@ -1,12 +1,16 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint
 
 demo: .venv-demo/installed
 	.venv-demo/bin/polypseg demo
 
 test: .venv/installed
 	.venv/bin/pytest -q
+
+# The same tests, with each dependency at the lowest version that pyproject.toml allows.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest -q
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -23,4 +27,10 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --editable ".[train,web,dev]"
+	touch $@
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/oldest.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/oldest.txt --editable ".[train,web,dev]"
 	touch $@

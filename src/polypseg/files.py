@@ -10,6 +10,8 @@ from pathlib import Path
 
 from polypseg.errors import PolypsegError, UsageError
 
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
+
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
@@ -94,3 +96,9 @@ def require_output_file(path: Path | None, inputs: Iterable[Path]) -> None:
         raise UsageError(f"{path} is a folder; give a file name.")
     if path and path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise UsageError(f"{path} is one of the inputs; give another name.")
+
+
+def legal_name(name: str) -> str:
+    """A relative path, with / between its parts, that Windows and macOS accept too."""
+    parts = (re.sub(r'[<>:"\\|?*\x00-\x1f]|[. ]$', "_", part) for part in name.split("/"))
+    return "/".join(f"_{part}" if _WINDOWS_DEVICE.match(part) else part for part in parts)

@@ -54,7 +54,10 @@ class ModelInfo:
     def from_json(cls, text: str | None, source: object) -> Self:
         if text is None:
             raise UsageError(f"{source} is not a polypseg model. Make one with `polypseg export`.")
-        fields = json.loads(text)
-        if fields.pop("format") > FORMAT_VERSION:
-            raise UsageError(f"{source} was saved by a newer polypseg. Upgrade to open it.")
-        return cls(**fields | {name: tuple(value) for name, value in fields.items() if isinstance(value, list)})
+        try:
+            fields = json.loads(text)
+            if fields.pop("format") > FORMAT_VERSION:
+                raise UsageError(f"{source} was saved by a newer polypseg. Upgrade to open it.")
+            return cls(**fields | {name: tuple(value) for name, value in fields.items() if isinstance(value, list)})
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UsageError(f"{source} is not a polypseg model, or its description is damaged.") from None

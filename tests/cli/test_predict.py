@@ -58,6 +58,22 @@ def test_a_damaged_file_is_named_and_the_rest_finish(cli, tmp_path, frame):
     assert names(tmp_path / "out/masks") == ["3.png"]
 
 
+def test_output_names_are_legal_on_windows_and_still_score(cli, tmp_path, scenes):
+    for name in ("a:b", "a?b", "aux", "sub./c "):
+        save(tmp_path / f"set/images/{name}.png", scenes[0][0])
+        save(tmp_path / f"set/masks/{name}.png", scenes[0][1])
+    cli("predict", "set/images", *FAST)
+    assert names(tmp_path / "out/masks") == ["_aux.png", "a_b.png", "a_b.png.png", "sub_/c_.png"]
+    for kind in ("images", "masks"):
+        (tmp_path / f"set/{kind}/a?b.png").unlink()
+    cli("evaluate", "set", "--predictions", "out")
+
+
+def test_an_image_too_long_for_jpeg_is_done(cli, tmp_path):
+    cli("predict", save(tmp_path / "a.png", np.full((4, 70_000, 3), 99, np.uint8)), *FAST)
+    assert Image.open(tmp_path / "out/masks/a.png").size == (70_000, 4)
+
+
 def test_a_second_run_redoes_only_what_changed(cli, tmp_path, scenes):
     for name in "abcd":
         save(tmp_path / f"in/{name}.bmp", scenes[0][0])

@@ -51,7 +51,7 @@ def test_a_recording_becomes_one_finding(cli, tmp_path, scenes, polyp):
     images = [flicker, clean, clean, clean] + [polyp] * 4 + [clean] * 3 + [polyp] * 2 + [0 * clean] * 2
     write_video(tmp_path / "<b>exam.mp4", images)
     cli("predict", "<b>exam.mp4", *FAST, "--frame-masks")
-    folder = tmp_path / "out/<b>exam"
+    folder = tmp_path / "out/_b_exam"
     summary, log = whole_outputs(folder), read_lines(folder / "frames.jsonl")
     (finding,) = summary["polyps"]
     assert (finding["first_time"], finding["last_time"], finding["frames"]) == (0.16, 0.48, 6)

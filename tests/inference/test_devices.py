@@ -72,3 +72,20 @@ def test_a_failed_batch_raises_and_the_next_one_runs():
 def test_cuda_never_falls_back_to_the_cpu():
     with pytest.raises(PolypsegError, match="no GPU"):
         Segmenter("fast", device="cuda")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+@pytest.mark.parametrize("computes", [False, True])
+def test_auto_falls_back_from_a_gpu_that_cannot_run_the_model_and_says_so(monkeypatch, caplog, frame, computes):
+    def out_of_memory(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.\nDetails")
+
+    monkeypatch.setattr("shutil.which", lambda _: "nvidia-smi")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    if computes:
+        monkeypatch.setattr("polypseg.inference.torch_runtime.usable_device", lambda _: "cuda")
+        monkeypatch.setattr("polypseg.inference.torch_runtime.CudaRuntime", out_of_memory)
+    segment = Segmenter("fast")
+    assert segment.device == "cpu" and segment(frame).polyps and "Using the CPU instead" in caplog.text
+    with pytest.raises(PolypsegError, match="cannot run the model"):
+        Segmenter("fast", device="cuda")

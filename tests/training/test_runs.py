@@ -1,13 +1,15 @@
 import errno
 import json
+import os
 import pathlib
 import signal
+import socket
 import subprocess
 import sys
 
 import pytest
 import torch
-from builders import TINY_RECIPE, blob, blob_dataset, dice, save
+from builders import PROGRAM, TINY_RECIPE, blob, blob_dataset, dice, save
 from safetensors.torch import load_file
 
 from polypseg import PolypsegError, Segmenter
@@ -218,6 +220,23 @@ def test_two_processes_share_weights_and_dcrnets_memory(tmp_path):
     assert all(torch.equal(first[name], second[name]) for name in first if "running" not in name)
     assert first["exterior.memory.filled"].sum() == 20  # five steps of the whole batch of four
     assert (tmp_path / "run/model.onnx").exists()
+
+
+def test_slurms_tasks_form_one_run_also_inside_an_interactive_allocation(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        shared = {"MASTER_PORT": str(free.getsockname()[1]), "SLURM_JOB_NAME": "interactive", "SLURM_NODEID": "0"}
+    shared |= dict.fromkeys(("SLURM_NTASKS", "SLURM_NTASKS_PER_NODE", "SLURM_STEP_NUM_TASKS"), "2")
+    tasks = [
+        subprocess.Popen(
+            [*PROGRAM, *TRAIN, "--out", "run"],
+            cwd=tmp_path,
+            env=os.environ | shared | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+            stdout=subprocess.PIPE,
+        )
+        for rank in "01"
+    ]
+    assert [b"After" in task.communicate()[0] for task in tasks] == [True, False]
+    assert [task.returncode for task in tasks] == [0, 0]
 
 
 def test_a_table_trains_scores_and_resumes(cli, tmp_path):

@@ -1,3 +1,4 @@
+import asyncio
 import io
 import tempfile
 import threading
@@ -5,6 +6,7 @@ import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import numpy as np
 import pytest
 from builders import read_lines, save, write_dicom, write_video
@@ -179,3 +181,18 @@ def test_old_jobs_expire(scratch):
         while list(scratch.iterdir()) and time.monotonic() < deadline:
             time.sleep(0.02)
         assert client.get(path).status_code == 404
+
+
+def test_a_stalled_upload_gives_up_its_place(monkeypatch, jpeg):
+    monkeypatch.setattr("polypseg.web.uploads._STALL_SECONDS", 0.3)
+    app = create_app(Settings(models=("fast",), device="cpu", image_queue=1))
+
+    async def stalling():
+        yield jpeg[:100]
+        await asyncio.sleep(60)
+
+    async def statuses():
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost:8000") as client:
+            return [(await client.post("/api/segment", content=body)).status_code for body in (stalling(), jpeg)]
+
+    assert asyncio.run(statuses()) == [408, 200]

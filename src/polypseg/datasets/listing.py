@@ -49,9 +49,14 @@ def write_listing(path: Path, samples: Sequence[Sample]) -> None:
         if not isinstance(mask, Path | None) or (mask and sample.polyp_values):
             mask = drawn_masks_folder(path) / f"{number}-{sample.image.stem[:100]}.png"
             write_whole(mask, encode_png(sample.load()[1]))
-        files = (Path(os.path.relpath(file, path.parent)).as_posix() if file else "" for file in (sample.image, mask))
+        files = (_as_seen_from(path.parent, file) if file else "" for file in (sample.image, mask))
         rows.append([*files, sample.group, sample.split])
     write_whole(path, to_csv(rows))
+
+
+def _as_seen_from(folder: Path, file: Path) -> str:
+    same_drive = absolute(folder).drive == absolute(file).drive
+    return Path(os.path.relpath(file, folder) if same_drive else file).as_posix()
 
 
 def drawn_masks_folder(listing: Path) -> Path:

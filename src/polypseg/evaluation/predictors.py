@@ -13,7 +13,7 @@ from polypseg.datasets.pairing import image_keys, name_key
 from polypseg.datasets.samples import Dataset, Sample
 from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.evaluation.protocols import Prediction
-from polypseg.files import walk
+from polypseg.files import legal_name, walk
 from polypseg.media.kinds import is_picture
 from polypseg.media.masks import MOST_LABELS, read_map_values
 
@@ -82,7 +82,10 @@ class SavedMaps:
                 name_key(Path(sample.name), Path(Path(sample.name).anchor)),
                 name_key(sample.image, sample.image.parent),
             )
-            files = next((found for key in keys if (found := literal[key] or marked[key])), [])
+            # `predict` writes names that are legal on every system.
+            files = next(
+                (found for key in (*keys, *map(legal_name, keys)) if (found := literal[key] or marked[key])), []
+            )
             if len(files) > 1:
                 raise PolypsegError(f"{sample.key} has several predictions: {name_some(files)}.")
             if files:

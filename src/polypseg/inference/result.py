@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polypseg.errors import PolypsegError
 from polypseg.inference.drawing import draw_polyps
 from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.polyp import Polyp, mask_of
@@ -29,6 +30,10 @@ class Result:
 
     @staticmethod
     def from_logits(image: np.ndarray, view: Box, logits: np.ndarray, settings: OutlineSettings) -> "Result":
+        if not np.isfinite(logits).all():
+            raise PolypsegError(
+                "The model's map holds values that are not numbers, so nothing can be said of the frame."
+            )
         return Result(image, view, find_regions(logits, view, settings), settings.min_score, logits)
 
     @property

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from polypseg.errors import UsageError, has_extra, require_extra
+from polypseg.errors import PolypsegError, UsageError, has_extra, require_extra
 from polypseg.model_info import METADATA_KEY, ModelInfo
 from polypseg.parallel import threads_beside
 
@@ -31,6 +31,7 @@ class OnnxRuntime:
     device = "cpu"
 
     def __init__(self, path: Path, threads: int) -> None:
+        self._path = path
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
@@ -45,7 +46,10 @@ class OnnxRuntime:
         self.info = ModelInfo.from_json(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"frames": frame[None]})[0][0, 0]
+        try:
+            return self._session.run(None, {"frames": frame[None]})[0][0, 0]
+        except Exception as error:
+            raise PolypsegError(f"The model {self._path} is faulty ({error}).") from None
 
 
 def resolve_device(device: str) -> str:
@@ -55,19 +59,18 @@ def resolve_device(device: str) -> str:
     if device == "cpu" or (device == "auto" and not (shutil.which("nvidia-smi") and has_extra("train"))):
         return "cpu"
     require_extra("train")
-    import torch
+    from polypseg.inference.torch_runtime import usable_device
 
-    if torch.cuda.is_available():
-        return "cuda"
-    if device == "cuda":
-        raise UsageError("The device cuda was asked for, but PyTorch sees no GPU.")
-    return "cpu"
+    return usable_device(device)
 
 
 def open_runtime(path: Path, device: str, workers: int) -> Runtime:
-    if resolve_device(device) == "cpu":
-        return OnnxRuntime(path, threads_beside(workers))
-    from polypseg.inference.torch_runtime import CudaRuntime
-    from polypseg.networks.loading import load_model
+    if resolve_device(device) == "cuda":
+        from polypseg.inference.torch_runtime import CudaRuntime, fall_back
+        from polypseg.networks.loading import load_model
 
-    return CudaRuntime(load_model(path), workers)
+        try:
+            return CudaRuntime(load_model(path), workers)
+        except RuntimeError as error:  # such as too little memory
+            fall_back(device, error)
+    return OnnxRuntime(path, threads_beside(workers))

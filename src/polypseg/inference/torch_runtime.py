@@ -1,15 +1,41 @@
 """Running a network in PyTorch: plainly, as the reference for exports, or tuned for a GPU."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
+from polypseg.errors import UsageError
 from polypseg.inference.batching import Batcher
 from polypseg.networks.model import Model
 
 _BATCH_SIZES = (1, 2, 4, 8)
+
+
+def usable_device(device: str) -> str:
+    """The GPU if `device` allows it and it really computes, which an old card or driver may not; else the CPU."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UsageError("The device cuda was asked for, but PyTorch sees no GPU.")
+    if device == "cpu" or not torch.cuda.is_available():
+        return "cpu"
+    try:
+        ones = torch.ones(1, 1, 1, 1, device="cuda")
+        torch.conv2d(ones, ones).item()
+    except (RuntimeError, AssertionError) as error:
+        fall_back(device, error)
+        return "cpu"
+    return "cuda"
+
+
+def fall_back(device: str, error: Exception) -> None:
+    """Say that the CPU takes over from a GPU that failed, or raise if the GPU was asked for by name."""
+    first_line, _, _ = str(error).partition("\n")
+    problem = f"The GPU cannot run the model ({first_line})."
+    if device == "cuda":
+        raise UsageError(problem) from None
+    logging.getLogger("polypseg").warning("%s Using the CPU instead.", problem)
 
 
 class TorchRuntime:
@@ -35,6 +61,8 @@ class CudaRuntime:
         self._model = with_half_weights(model.to("cuda", memory_format=torch.channels_last).eval())  # type: ignore[call-overload]
         self._graphs = [_Graph(self._model, size) for size in _BATCH_SIZES if size < 2 * workers]
         self._batcher = Batcher(self._run, self._graphs[-1].size)
+        if not np.isfinite(self(np.full((self.info.size, self.info.size, 3), 128, np.uint8))).all():
+            raise RuntimeError("it overflows in half precision")
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
         return self._batcher(frame)

@@ -22,6 +22,7 @@ from polypseg.media.file_ends import ends_mid_packet, lacks_its_end
 from polypseg.media.kinds import capture_device, is_dicom_file, is_stream, public_name
 from polypseg.media.limits import MAX_PIXELS, require_size
 from polypseg.media.web_source import WebSource, is_web, playlist_has_ended
+from polypseg.parallel import worker_count
 
 VideoSource = str | PathLike[str]
 
@@ -167,6 +168,7 @@ class Video:
         require_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
         # Decoding whole frames in parallel would hold some back, and lose the flags that mark spoilt ones.
         stream.codec_context.thread_type = "SLICE"
+        stream.codec_context.thread_count = worker_count()
         self.rate = _fraction(stream.guessed_rate) or _fraction(stream.average_rate) or self.rate
         self._completeness = completeness = Completeness(container, stream, float(1 / self.rate))
         self.duration = None if self.live else completeness.duration

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from polypseg.errors import PolypsegError
+from polypseg.parallel import worker_count
 
 ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "25"}
 _TIME_BASE = Fraction(1, 90_000)
@@ -52,6 +53,7 @@ class VideoWriter:
         codec.colorspace, codec.color_range = _BT601, _LIMITED
         codec.color_primaries = codec.color_trc = _BT709
         codec.gop_size = max(1, round(2 * self._rate))  # so that seeking is quick
+        codec.thread_count = worker_count()
         return stream
 
     def _encode(self, frame: av.VideoFrame | None) -> None:

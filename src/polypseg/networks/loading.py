@@ -6,10 +6,11 @@ import onnx
 import torch
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from polypseg.errors import PolypsegError, UsageError
+from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.model_info import METADATA_KEY, SHIPPED, ModelInfo, ModelSource, locate_model
 from polypseg.networks.model import Model
 from polypseg.networks.registry import build, parse_settings
@@ -29,17 +30,42 @@ def load_model(source: ModelSource) -> Model:
 
 
 def model_from(tensors: dict[str, Tensor], info: ModelInfo, path: Path) -> Model:
-    network = build(parse_settings(info.network), info.size)
+    """Refuses weights that are missing, misshapen or not numbers."""
+    try:
+        network = build(parse_settings(info.network), info.size)
+    except ValidationError:
+        raise UsageError(f"{path} describes a network that this polypseg does not know.") from None
+    own = network.state_dict()
+    faulty = [name for name in own if name in tensors and not _fits(tensors[name], own[name])]
+    missing = [name for name in own if name not in tensors and own[name].is_floating_point()]
+    if not faulty:
+        network.load_state_dict({name: tensors[name] for name in own if name in tensors}, strict=False)
+    model = Model(network, info).eval()
     # An ONNX graph leaves out what only training uses, such as side heads; those start afresh.
-    network.load_state_dict(tensors, strict=path.suffix == ".safetensors")
-    return Model(network, info).eval()
+    if faulty or (missing and (path.suffix == ".safetensors" or _prediction_needs(model, missing))):
+        raise UsageError(f"{path} has missing or faulty weights, among {name_some(faulty or missing)}.")
+    return model
+
+
+def _fits(stored: Tensor, own: Tensor) -> bool:
+    return stored.shape == own.shape and bool(stored.isfinite().all())
+
+
+@torch.no_grad()
+def _prediction_needs(model: Model, names: list[str]) -> bool:
+    """Whether any of these weights reaches the output: NaN in their place shows it."""
+    own = model.network.state_dict()
+    spoilt = {name: torch.full_like(own[name], torch.nan) for name in names}
+    images = torch.zeros(1, 3, 4 * model.network.granule, 4 * model.network.granule)
+    return not torch.func.functional_call(model.network, spoilt, images)[-1].isfinite().all()
 
 
 def read_safetensors(path: Path) -> tuple[dict[str, Tensor], str | None]:
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, (file.metadata() or {}).get(METADATA_KEY)
+            # Copies, since Windows cannot replace a file while tensors still map it.
+            return {name: file.get_tensor(name).clone() for name in names}, (file.metadata() or {}).get(METADATA_KEY)
     except SafetensorError as error:
         raise PolypsegError(f"Cannot read {path}: {error}.") from error
 
@@ -54,7 +80,8 @@ def _read_onnx(path: Path) -> tuple[dict[str, Tensor], str | None]:
     for name, tensor in stored.items():
         if name.endswith(QUANTIZED):
             name = name.removesuffix(QUANTIZED)
-            tensors[name] = (tensor * stored[name + SCALE]).T
+            if name + SCALE in stored and stored[name + SCALE].shape == tensor.shape[1:]:
+                tensors[name] = (tensor * stored[name + SCALE]).T
         elif not name.endswith(SCALE):
             tensors[name.removesuffix(HALF)] = tensor
     # The exporter stores equal weights once, and gives the others as aliases.

@@ -8,7 +8,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from polypseg.errors import UsageError
-from polypseg.files import absolute, walk
+from polypseg.files import absolute, legal_name, walk
 from polypseg.media.kinds import is_dicom_file, is_media, is_picture, is_video_file
 
 
@@ -49,15 +49,15 @@ def find_inputs(sources: Sequence[Path], is_output: Callable[[Path], bool]) -> l
 
 
 class UniqueNames:
-    """Hands out output names that differ even on a file system that ignores case."""
+    """Hands out output names that are legal everywhere, and differ even on a file system that ignores case."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = set(map(_fold, taken))
 
     def claim(self, relative: Path, usable: Callable[[str], bool] = lambda _: True) -> str:
         """The stem if it is free, else the whole file name, else that with a number."""
-        whole = relative.as_posix()
-        choices = chain([relative.with_suffix("").as_posix(), whole], (f"{whole}-{n}" for n in count(2)))
+        stem, whole = legal_name(relative.with_suffix("").as_posix()), legal_name(relative.as_posix())
+        choices = chain([stem, whole], (f"{whole}-{n}" for n in count(2)))
         name = next(name for name in choices if _fold(name) not in self._taken and usable(name))
         self._taken.add(_fold(name))
         return name

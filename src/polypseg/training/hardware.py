@@ -8,19 +8,19 @@ from functools import partial
 
 import torch
 from lightning.fabric import Fabric
-from timm.layers import Attention
+from lightning.fabric.plugins.environments import SLURMEnvironment
+from timm.models.vision_transformer import Attention
 from torch import Tensor, nn
 
-from polypseg.errors import UsageError
+from polypseg.inference.torch_runtime import usable_device
+from polypseg.parallel import core_count
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def start_fabric(device: str, precision: str) -> Fabric:
     """One process, or one of the several that `torchrun` or Slurm started."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise UsageError("--device cuda was asked for, but PyTorch sees no GPU.")
-    cuda = device != "cpu" and torch.cuda.is_available()
+    cuda = usable_device(device) == "cuda"
     if precision == "auto":
         # Without hardware support, bfloat16 is several times slower than float32.
         native = torch.cuda.is_bf16_supported(False) if cuda else torch.cpu._is_avx512_bf16_supported()
@@ -30,11 +30,15 @@ def start_fabric(device: str, precision: str) -> Fabric:
     else:
         _reuse_freed_memory()
     nodes, per_node = cluster_shape()
+    torch.set_num_threads(min(torch.get_num_threads(), core_count()))
+    # Inside `salloc`, Lightning ignores Slurm unless told, and each task would start processes of its own.
+    by_slurm = nodes * per_node > 1 and "LOCAL_WORLD_SIZE" not in os.environ
     fabric = Fabric(
         accelerator="cuda" if cuda else "cpu",
         strategy="ddp" if nodes * per_node > 1 else "auto",
         devices=per_node,
         num_nodes=nodes,
+        plugins=SLURMEnvironment(auto_requeue=False) if by_slurm else None,
         precision="bf16-mixed" if precision == "bf16" else "32-true",
     )
     fabric.launch()

@@ -1,5 +1,7 @@
 """Taking files from a request, within limits that are checked before the body is read."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import PureWindowsPath
@@ -12,6 +14,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 _IN_MEMORY = 2**21
+# An upload that is silent for this long, or falls this far behind the slowest rate, has stalled.
+_STALL_SECONDS, _SLOWEST_BYTES_PER_SECOND = 15.0, 10_000
 _BINARY = {"type": "string", "format": "binary"}
 # The routes read their own bodies, so the description of them is given by hand.
 UPLOAD_BODY: dict[str, Any] = {
@@ -50,11 +54,15 @@ async def uploaded(request: Request, limit: int, most: int = 1) -> AsyncIterator
     too_large = HTTPException(413, f"The upload is past the limit of {limit / 10**6:g} MB.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    received = 0
+    received, began = 0, time.monotonic()
 
     async def receive() -> Message:
         nonlocal received
-        message = await request.receive()
+        ahead = received / _SLOWEST_BYTES_PER_SECOND - (time.monotonic() - began)
+        try:
+            message = await asyncio.wait_for(request.receive(), _STALL_SECONDS + min(0, ahead))
+        except TimeoutError:
+            raise HTTPException(408, "The upload stalled.", {"Connection": "close"}) from None
         received += len(message.get("body", b""))
         if received > limit:
             raise too_large
