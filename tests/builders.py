@@ -1,5 +1,6 @@
 """Small generated files for the tests."""
 
+import csv
 import json
 import sys
 from fractions import Fraction
@@ -57,6 +58,10 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+def read_table(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines(keepends=True)))
+
+
 def dice(first, second):
     return 2 * (first & second).sum() / (first.sum() + second.sum())
 
@@ -111,6 +116,9 @@ def write_dicom(path, images, video=None, **tags):
     """A still, a multi-frame file or, with `video` bytes, an embedded H.264 stream."""
     dataset = pydicom.Dataset()
     dataset.SOPClassUID, dataset.SOPInstanceUID = uid.VLEndoscopicImageStorage, uid.generate_uid()
+    dataset.StudyInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
+    if len(images) > 1:
+        dataset.SOPClassUID = uid.VideoEndoscopicImageStorage
     dataset.PatientName = dataset.PatientID = PATIENT
     grey = images[0].ndim == 2
     pixels = np.stack(images) if len(images) > 1 else images[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from builders import dice, read_lines
+from builders import dice, read_lines, read_table
 from PIL import Image
 from released.make import PLACEHOLDER, TRAIN
 
@@ -60,11 +60,39 @@ def test_a_run_from_a_shipped_model_resumes_after_that_model_was_replaced(cli, t
     assert Segmenter(tmp_path / "run").info.network["backbone"] == "test_efficientnet"
 
 
-def test_a_folder_of_results_is_continued(cli, tmp_path):
-    rows = read_lines(tmp_path / "results/results.jsonl")
-    shown = cli("predict", "in", "--model", "model.onnx", "--out", "results").err
-    assert "2 done earlier" in shown and "1 finding in 10 frames, done earlier" in shown
-    assert read_lines(tmp_path / "results/results.jsonl") == rows
+def test_a_folder_of_results_gains_its_tables_without_the_network(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("polypseg.inference.runtime.OnnxRuntime.__call__", None)
+    rows, (finding,) = (
+        read_lines(tmp_path / "results/results.jsonl"),
+        stored(tmp_path / "results/p1/exam/polyps.json")["polyps"],
+    )
+    words = ("predict", "in", "--model", "model.onnx", "--out", "results")
+    for command in (("index", "results"), words):
+        cli(*command)
+        assert [(row["image"], row["polyps"]) for row in read_table(tmp_path / "results/images.csv")] == [
+            ("a.png", "1"),
+            ("sub/clean.png", "0"),
+        ]
+        (row,) = read_table(tmp_path / "results/findings.csv")
+        assert (row["recording"], float(row["peak_score"])) == ("p1/exam.mp4", finding["peak_score"])
+    assert all(
+        old.items() <= new.items()
+        for old, new in zip(rows, read_lines(tmp_path / "results/results.jsonl"), strict=True)
+    )
+
+    mask = (tmp_path / "results/masks/a.png").read_bytes()
+    cli(*words, "--min-score", "0.99")
+    assert not read_table(tmp_path / "results/findings.csv")
+    cli(*words, "--min-score", "0.1")
+    assert read_table(tmp_path / "results/findings.csv")[0]["last_time"] == row["last_time"]
+    assert (tmp_path / "results/masks/a.png").read_bytes() == mask
+
+
+def test_a_folder_of_a_replaced_shipped_model_opens_but_takes_no_new_results(cli, tmp_path):
+    record = stored(tmp_path / "results/polypseg.json")
+    (tmp_path / "results/polypseg.json").write_text(json.dumps(record | {"model": "accurate"}))
+    assert "0 done, 3 skipped" in cli("predict", "in", "--out", "results").err
+    assert "earlier release's accurate" in cli("predict", "data/images", "--out", "results", status=2).err
 
 
 def test_scores_compare_with_todays(cli):

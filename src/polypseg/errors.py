@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 _EXTRAS = {
     "train": ("torch", "timm", "lightning", "onnx", "pydantic", "segmentation_models_pytorch", "tensorboard"),
+    "cluster": ("ray",),
+    "dicom": ("highdicom",),
     "web": ("fastapi", "uvicorn", "python_multipart"),
 }
 

@@ -13,7 +13,7 @@ FAST = ("--model", "fast", "--out", "out")
 
 
 def names(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def test_outputs_mirror_the_input(cli, tmp_path, frame, fast):
@@ -21,15 +21,16 @@ def test_outputs_mirror_the_input(cli, tmp_path, frame, fast):
     write_dicom(tmp_path / "in/IM0001", [frame])
     for junk in (".DS_Store", "._1.jpg", "Thumbs.db", "notes"):
         (tmp_path / "in" / junk).write_text("junk")
-    cli("predict", "in", *FAST)
+    assert "Passed over 1 file of other kinds" in cli("predict", "in", *FAST).err
     assert names(tmp_path / "out") == [
+        *("findings.csv", "images.csv", "index.html"),
         *("masks/IM0001.png", "masks/sub/é a.b.png", "overlays/IM0001.jpg", "overlays/sub/é a.b.jpg"),
-        *("polypseg.json", "results.jsonl"),
+        *("polypseg.json", "procedures.csv", "results.jsonl"),
     ]
     assert np.array_equal(Image.open(tmp_path / "out/masks/sub/é a.b.png"), fast(frame).mask * 255)
     row = read_lines(tmp_path / "out/results.jsonl")[1]
     assert (row["source"], row["width"], row["height"]) == (str(path), 600, 480)
-    assert set(row["polyps"][0]) == {"box", "area", "score", "outline"}
+    assert set(row["polyps"][0]) == {"box", "area", "score", "outline", "pixels"}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_a_second_run_redoes_only_what_changed(cli, tmp_path, scenes):
     assert names(tmp_path / "out/masks") == ["b.png", "c.png", "d.png"]
 
 
-@pytest.mark.parametrize("other", [("--model", "accurate"), ("--threshold", "0.7"), ("--min-score", "0.7")])
+@pytest.mark.parametrize("other", [("--model", "accurate"), ("--threshold", "0.7")])
 def test_other_settings_are_never_mixed_in(cli, tmp_path, frame, other):
     save(tmp_path / "a.jpg", frame)
     cli("predict", "a.jpg", *FAST)

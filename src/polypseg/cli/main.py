@@ -11,6 +11,7 @@ from polypseg.cli.compare import compare
 from polypseg.cli.demo import demo
 from polypseg.cli.evaluate import evaluate
 from polypseg.cli.export import export
+from polypseg.cli.index import index
 from polypseg.cli.predict import predict
 from polypseg.cli.serve import serve
 from polypseg.cli.split import split
@@ -23,7 +24,7 @@ from polypseg.errors import PolypsegError, UsageError
 _GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--classes", "--test"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, predict, evaluate, compare, check, split, train, table, export, serve):
+for command in (demo, predict, index, evaluate, compare, check, split, train, table, export, serve):
     app.command()(command)
 
 

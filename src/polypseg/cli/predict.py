@@ -1,17 +1,20 @@
 """`polypseg predict`."""
 
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from polypseg.cli.options import MODEL_HELP, Device, DeviceOption, MinScoreOption, ThresholdOption
-from polypseg.cli.terminal import complain, counted, progress_bars, say
-from polypseg.errors import UsageError
+from polypseg.cli.terminal import progress_bars, say
+from polypseg.errors import UsageError, require_extra
 
-if TYPE_CHECKING:
-    from polypseg.results.image_run import ImageRun
-    from polypseg.results.inputs import Input
+_INTERRUPTED = 130
 
 
 def predict(
@@ -29,60 +32,89 @@ def predict(
     overlay: Annotated[bool, typer.Option(help="Write pictures and videos with the outlines drawn.")] = True,
     frame_masks: Annotated[bool, typer.Option("--frame-masks", help="Write a mask for each video frame.")] = False,
     coco: Annotated[bool, typer.Option("--coco", help="Also write the images' masks as coco.json, for CVAT.")] = False,
+    dicom: Annotated[
+        bool, typer.Option("--dicom", help="Write a DICOM Segmentation, with the patient's tags, per DICOM input.")
+    ] = False,
+    start: Annotated[str, typer.Option(metavar="TIME", help="Begin each recording here: 90, 1:30 or 0:01:30.")] = "0",
+    end: Annotated[str | None, typer.Option(metavar="TIME", help="End each recording here.")] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="local|ADDRESS", help="Spread the work over a Ray cluster with a shared disk.")
+    ] = None,
 ) -> None:
     """Outline the polyps in images and video."""
-    from polypseg.files import absolute
+    from polypseg.cli.predict_progress import StudyProgress, passed_over_note
     from polypseg.inference.runtime import resolve_device
     from polypseg.inference.segmenter import Segmenter
     from polypseg.media.kinds import is_stream
     from polypseg.parallel import worker_count
-    from polypseg.results.folder import claim_folder, is_output
-    from polypseg.results.image_run import ImageRun
-    from polypseg.results.inputs import find_inputs, is_recording
+    from polypseg.results.folder import locked, read_record, require_own
+    from polypseg.results.inputs import find_inputs
+    from polypseg.results.outcome import Options
+    from polypseg.results.study import Study, Workers
+    from polypseg.results.workers import LocalWorkers
 
+    options = Options(overlay, frame_masks, coco, dicom, _seconds(start), _seconds(end) if end else None)
+    if options.end is not None and options.end <= options.start:
+        raise UsageError("--end must come after --start.")
+    for extra, wanted in (("dicom", dicom), ("cluster", ray)):
+        if wanted:
+            require_extra(extra)
     streams = [source for source in sources if is_stream(source)]
-    if streams and len(sources) > 1:
-        raise UsageError("A live source has no end to wait for, so give it alone.")
-    inputs = [] if streams else find_inputs([Path(source) for source in sources], is_output)
-    if not inputs and not streams:
-        raise UsageError("Found no images or videos there.")
-    recordings: list[Input] = []
-    images: list[Input] = []
-    root = absolute(out)
-    for each in inputs:
-        if any(is_output(part) for part in each.path.parents if part.parent == root):
-            raise UsageError(f"{each.path} is one of the results in {out}. Choose another --out.")
-        (recordings if is_recording(each.path) else images).append(each)
+    if streams and (len(sources) > 1 or ray):
+        raise UsageError("A live source has no end to wait for, so give it alone, and without --ray.")
+    inputs = find_inputs([] if streams else [Path(source) for source in sources], out)
+    if not (inputs.images or inputs.recordings or streams):
+        note = f" {passed_over_note(inputs.passed_over)}" if inputs.passed_over else ""
+        raise UsageError(f"Found no images or videos there.{note}")
 
     model = model or ("fast" if streams and resolve_device(device) == "cpu" else "accurate")
-    workers = worker_count() if recordings else min(len(images), worker_count())
-    segmenter = Segmenter(model, device=device, threshold=threshold, min_score=min_score, workers=workers)
-    claim_folder(out, segmenter)
-    succeeded = not images or _predict_images(ImageRun(segmenter, out, overlay), images, coco)
-    if recordings or streams:
-        from polypseg.cli.predict_videos import predict_videos
-        from polypseg.results.video_run import VideoRun
+    workers = worker_count() if inputs.recordings else min(len(inputs.images), worker_count())
+    # With a cluster, this process only plans.
+    segmenter = Segmenter(
+        model, device="cpu" if ray else device, threshold=threshold, min_score=min_score, workers=workers
+    )
+    require_own(out)
+    with ExitStack() as stack:
+        stack.enter_context(locked(out, lambda: say(f"Another run is writing to {out}. Waiting for it to end.")))
+        if stored := read_record(out):  # a folder keeps its settings until it is given others
+            segmenter = segmenter.with_settings(threshold=stored.threshold, min_score=stored.min_score)
+            segmenter = segmenter.with_settings(threshold=threshold, min_score=min_score)
+        study = Study(out, segmenter, options, inputs.images, [*inputs.recordings, *streams])
+        stop = threading.Event()
+        progress = StudyProgress(study, stack.enter_context(progress_bars()))
+        doers: Workers = LocalWorkers(segmenter, out, options, stop, progress.show_frame)
+        if ray and (study.image_jobs or study.video_jobs):
+            from polypseg.results.cluster import RayWorkers, connected
 
-        succeeded &= predict_videos(VideoRun(segmenter, overlay, frame_masks), [*recordings, *streams], out)
-    if not succeeded:
+            stack.enter_context(connected(ray))
+            doers = RayWorkers(segmenter, str(device), out, options, stop)
+        stack.enter_context(_stop_on_signals(stop))
+        study.run(doers, progress.report)
+    progress.summarise(inputs.passed_over)
+    if stop.is_set() and not (streams and progress.statuses["done"]):  # Ctrl-C is how a live source ends
+        raise typer.Exit(_INTERRUPTED)
+    if progress.statuses["incomplete"] or progress.statuses["failed"]:
         raise typer.Exit(1)
 
 
-def _predict_images(run: "ImageRun", images: list["Input"], coco: bool) -> bool:
-    failed = skipped = positive = 0
-    with progress_bars() as progress:
-        for outcome in progress.track(run.process(images), len(images), description="Images"):
-            if outcome.error:
-                complain(outcome.error)
-            failed += bool(outcome.error)
-            skipped += outcome.skipped
-            positive += outcome.polyps > 0
-    # Once asked for, the COCO file is kept in step with the masks.
-    if coco or (run.out / "coco.json").exists():
-        from polypseg.datasets.coco import to_coco
-        from polypseg.files import write_whole
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:){0,2}\d+(\.\d*)?", text.strip()):
+        raise UsageError(f"A time is written as 90, 1:30 or 0:01:30.5, not as {text!r}.")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
-        write_whole(run.out / "coco.json", to_coco(run.masks()))
-    notes = [f", {skipped} done earlier"] * bool(skipped) + [f", {failed} failed"] * bool(failed)
-    say(f"{counted(len(images), 'image')}: {positive} with a polyp{''.join(notes)}. The results are in {run.out}.")
-    return not failed
+
+@contextmanager
+def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Let Ctrl-C finish the files rather than tear them. A second one does not wait."""
+
+    def ask_to_stop(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {number: signal.signal(number, ask_to_stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

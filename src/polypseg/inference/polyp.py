@@ -27,7 +27,7 @@ class Polyp:
     peak: float = field(default=math.nan, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {"box": list(self.box), "area": self.area, "score": round(self.score, 4), "outline": self.outline}
+        fields = {"box": list(self.box), "area": self.area, "score": self.score, "outline": self.outline}
         return fields if self.track is None else fields | {"track": self.track}
 
 

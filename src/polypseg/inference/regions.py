@@ -43,8 +43,11 @@ def find_regions(logits: np.ndarray, view: Box, settings: OutlineSettings) -> li
             score = sigmoid(np.array([offset + slope * peak])).item()
         else:
             score = cv2.mean(sigmoid(window), inside)[0]
+        # The score is rounded as it is stored, so that a stored row filters as the map did.
         outline = [(across, down) for across, down in cv2.approxPolyDP(contour, 0.75, True)[:, 0].tolist()]
-        regions.append(Polyp(Box(x, y, x + width, y + height), area, score, outline, inside.view(bool), peak=peak))
+        regions.append(
+            Polyp(Box(x, y, x + width, y + height), area, round(score, 4), outline, inside.view(bool), peak=peak)
+        )
     return sorted(regions, key=lambda region: -region.score)
 
 

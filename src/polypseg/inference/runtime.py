@@ -64,7 +64,7 @@ def resolve_device(device: str) -> str:
     return usable_device(device)
 
 
-def open_runtime(path: Path, device: str, workers: int) -> Runtime:
+def open_runtime(path: Path, device: str, workers: int, threads: int | None) -> Runtime:
     if resolve_device(device) == "cuda":
         from polypseg.inference.torch_runtime import CudaRuntime, fall_back
         from polypseg.networks.loading import load_model
@@ -73,4 +73,4 @@ def open_runtime(path: Path, device: str, workers: int) -> Runtime:
             return CudaRuntime(load_model(path), workers)
         except RuntimeError as error:  # such as too little memory
             fall_back(device, error)
-    return OnnxRuntime(path, threads_beside(workers))
+    return OnnxRuntime(path, threads or threads_beside(workers))

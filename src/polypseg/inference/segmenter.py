@@ -28,7 +28,8 @@ class Segmenter:
     `model` is "accurate", "fast", a run folder or an .onnx file. `device` is "auto", "cpu" or "cuda".
     `min_score` trades missed polyps against false alarms, and `threshold` moves the outlines; None is
     the model's own. `workers` is how many frames it is given at once, by `video` or by your own
-    threads: 1 is the quickest per frame, and one per core the most frames per second.
+    threads: 1 is the quickest per frame, and one per core the most frames per second. `threads` limits
+    the cores that the network takes on a CPU.
     """
 
     def __init__(
@@ -39,10 +40,11 @@ class Segmenter:
         threshold: float | None = None,
         min_score: float | None = None,
         workers: int = 1,
+        threads: int | None = None,
     ) -> None:
         self.name, self.workers = str(model), max(1, workers)
         self.path = locate_model(model)
-        self._runtime = open_runtime(self.path, device, self.workers)
+        self._runtime = open_runtime(self.path, device, self.workers, threads)
         self.info, self.device = self._runtime.info, self._runtime.device
         self.rule = OutlineSettings.of(self.info).changed(threshold, min_score)
 

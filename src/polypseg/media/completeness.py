@@ -1,5 +1,7 @@
 """Telling whether all of a recording was read. FFmpeg passes over most damage without an error."""
 
+from collections.abc import Iterator
+
 import av
 
 # These state no length. FFmpeg estimates one from what is there, so falling short of it proves nothing.
@@ -32,10 +34,15 @@ class Completeness:
         self._suspect: tuple[float, int] | None = None
         self._ended_mid_packet = False
 
-    def see_packet(self, packet: av.Packet) -> None:
-        """Give it the packets of every stream, since the container's length may be that of the sound."""
-        if not packet.size:
-            return
+    def video_packets(self, container: av.container.InputContainer) -> Iterator[av.Packet]:
+        """Reads those of every stream on the way, since the container's length may be that of the sound."""
+        for packet in container.demux():
+            if packet.size:
+                self._see_packet(packet)
+            if packet.stream is self._stream:
+                yield packet
+
+    def _see_packet(self, packet: av.Packet) -> None:
         end = _seconds(packet, packet.pts) + _seconds(packet, packet.duration)
         self._latest_end = max(self._latest_end, end)
         self._ended_mid_packet = packet.is_corrupt

@@ -35,6 +35,11 @@ def draw_runs(counts: Sequence[int], height: int, width: int) -> np.ndarray:
     return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(height, width)
 
 
+def pack_runs(mask: np.ndarray) -> str:
+    """A boolean mask as COCO's compressed run lengths, which go down the columns."""
+    return coco.encode(np.asfortranarray(mask).view(np.uint8))["counts"].decode()
+
+
 def unpack_runs(text: str) -> list[int]:
     """COCO's compressed run lengths. pycocotools would decode too short a text to whatever was in memory."""
     counts: list[int] = []

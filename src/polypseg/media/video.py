@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -38,6 +38,8 @@ _USUAL_RATE = 25
 _MICROSECOND = Fraction(1, 10**6)
 # A DICOM file's frame count may be off by this much, since some writers work it out from the duration.
 _MISCOUNTED_FRAMES = 2
+# Containers whose stamps are never reset.
+_STEADY_CLOCKS = ("mov", "matroska")
 _CUT_OFF = "its end is missing, so it was cut off"
 
 
@@ -55,9 +57,18 @@ class Video:
 
     `live` sources cannot wait for their reader. `duration` is None when unknown. Iteration raises
     PolypsegError after the last good frame if the source was cut off, damaged or lost.
+
+    Only the frames from `start` up to `end`, in seconds, are given. They keep their numbers and times; `first_index`
+    is the first one's number, and `ended_early` says that the source went on after `end`.
     """
 
-    def __init__(self, source: VideoSource, name: str | None = None) -> None:
+    def __init__(
+        self, source: VideoSource, name: str | None = None, start: float = 0.0, end: float | None = None
+    ) -> None:
+        self._start_time, self._end_time = start, end
+        self.first_index, self.ended_early = 0, False
+        # Frames before `start` that were not even decoded.
+        self._passed = 0
         self.name = name or public_name(source)
         self.live, self.rate = False, Fraction(_USUAL_RATE)
         self.duration: float | None = None
@@ -76,10 +87,21 @@ class Video:
         frame, cause = None, None
         try:
             for frame in self._frames:
+                if self._end_time is not None and frame.time >= self._end_time:
+                    self.ended_early = True
+                    break
+                if frame.time < self._start_time:
+                    self.first_index = frame.index + 1
+                    continue
+                if frame.index == self._passed:
+                    self.first_index = frame.index
                 yield frame
         except (av.FFmpegError, OSError, PolypsegError) as error:
             cause = _cause(error)
-        cause = self._failure(frame.index + 1 if frame else 0) or cause or (None if frame else "it holds no frames")
+        if not self.ended_early:
+            cause = self._failure(frame.index + 1 if frame else 0) or cause or (None if frame else "it holds no frames")
+        if frame and frame.time < self._start_time:
+            cause = cause or "it ends before the start that was asked for"
         if cause:
             where = f"past {frame.time:.2f} s (frame {frame.index})" if frame else "at all"
             opening = f"Lost the stream {self.name}; nothing came" if self.live else f"Cannot read {self.name}"
@@ -183,7 +205,7 @@ class Video:
                 # The container's pixel shape overrules the codec's, but describes only the start.
                 aspect = stream.codec_context.sample_aspect_ratio if display else stream.sample_aspect_ratio
                 display = Display(frame, _fraction(aspect))
-            yield TimedFrame(index, frame.time or 0.0, partial(display, frame))
+            yield TimedFrame(self._passed + index, frame.time or 0.0, partial(display, frame))
         if cause := completeness.cut_off():
             raise PolypsegError(cause)
 
@@ -192,10 +214,11 @@ class Video:
     ) -> Iterator[av.VideoFrame]:
         """Frames stamped in microseconds from 0, always rising. A bad packet does not end the recording."""
         clock, tick = _Clock(1 / self.rate), _fraction(stream.time_base)
-        for packet in container.demux():
-            completeness.see_packet(packet)
-            if packet.stream is not stream:
-                continue
+        packets = completeness.video_packets(container)
+        passed: list[int] = []
+        if self._start_time and container.format.name.startswith(_STEADY_CLOCKS):
+            packets, passed = _from_key_frame_before(packets, self._start_time / tick)
+        for packet in packets:
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
@@ -205,10 +228,31 @@ class Video:
                 assert isinstance(frame, av.VideoFrame)
                 # AVI stores no presentation times; there, decoding times are the ones in order.
                 stamp = frame.dts if container.format.name == "avi" else frame.pts
+                if passed and stamp is not None:
+                    clock.time_of(min(passed) * tick)
+                    self._passed, passed = sum(each < stamp for each in passed), []
                 time = clock.time_of(None if stamp is None else stamp * tick)
                 frame.pts, frame.time_base = round(time / _MICROSECOND), _MICROSECOND
                 completeness.see_frame(frame, float(time))
                 yield frame
+
+
+def _from_key_frame_before(packets: Iterator[av.Packet], ticks: float) -> tuple[Iterator[av.Packet], list[int]]:
+    """The packets from a key frame shortly before `ticks` into the video, and the stamps of those seen on the way.
+
+    Reading packets is far quicker than decoding them, and unlike seeking it keeps count of the frames.
+    """
+    stamps: list[int] = []
+    since_key: list[av.Packet] = []
+    for packet in packets:
+        if packet.pts is not None and not packet.is_discard:
+            stamps.append(packet.pts)
+            if packet.pts - stamps[0] >= ticks:
+                return chain(since_key, [packet], packets), stamps
+        if packet.is_keyframe:
+            since_key.clear()
+        since_key.append(packet)
+    return iter(since_key), stamps
 
 
 def _up_to_last_boundary(frames: Iterator[TimedFrame], body: WebSource) -> Iterator[TimedFrame]:

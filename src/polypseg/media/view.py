@@ -55,6 +55,19 @@ def find_view(image: np.ndarray) -> Box:
     return found.box if found else whole(image)
 
 
+def without_surround(view: np.ndarray) -> np.ndarray:
+    """A copy of an RGB picture that is black outside the scope's own outline, where a processor writes its text."""
+    height, width = view.shape[:2]
+    tissue = _tissue(cv2.resize(view, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_NEAREST_EXACT))
+    # Lines of text that touch the tissue are thinner than it is.
+    tissue = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    inside = np.zeros((height, width), np.uint8)
+    if box := _main_picture(tissue, width / height):
+        corners = cv2.convexHull(cv2.findNonZero(tissue[box.slices]))[:, 0] + (box.x0 + 0.5, box.y0 + 0.5)
+        cv2.fillConvexPoly(inside, (corners * (width, height) / _THUMBNAIL).astype(np.int32), (1,))
+    return cv2.bitwise_and(view, view, mask=inside)
+
+
 class SteadyView:
     """The view of each frame of a video in turn. It grows at once, but a dark frame does not shrink or move it."""
 

@@ -1,8 +1,11 @@
 """Filling the HTML templates."""
 
 import base64
+import hashlib
+import os
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -19,10 +22,22 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
+def link(path: str) -> str:
+    """A relative path as a URL, whatever its characters."""
+    return quote(os.fsencode(path))
+
+
+def _script_hash(name: str) -> str:
+    """How a page's policy names the one script that may run in it."""
+    digest = hashlib.sha256(_environment().get_template(name).render().encode()).digest()
+    return f"sha256-{base64.b64encode(digest).decode()}"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(loader=PackageLoader("polypseg.reports"), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"show": show, "clock": clock, "data_url": data_url}
+    environment.filters |= {"show": show, "clock": clock, "data_url": data_url, "link": link}
+    environment.globals["script_hash"] = _script_hash
     return environment
 
 

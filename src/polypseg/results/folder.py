@@ -1,74 +1,114 @@
-"""The folder that `predict` writes to, and the record that keeps different runs from mixing in it."""
+"""The folder that `predict` writes to: its files' names, its lock, and the record that keeps runs from mixing in it."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from polypseg.errors import UsageError
-from polypseg.files import write_whole
-from polypseg.inference.segmenter import Segmenter
-from polypseg.media.kinds import is_stream
-from polypseg.results.inputs import UniqueNames
+from polypseg.files import visible_entries, write_whole
 
-RESULTS_VERSION = 1
-RECORD = "polypseg.json"
-IMAGE_OUTPUTS = ("masks", "overlays", "results.jsonl", "coco.json")
-VIDEO_OUTPUTS = ("polyps.json", "frames.jsonl", "overlay.mp4", "report.html", "thumbnails", "masks")
+RESULTS_VERSION = 2
+RECORD, SUMMARY = "polypseg.json", "polyps.json"
+# What lies beside the record, and beside each recording's summary.
+STUDY_OUTPUTS = (
+    *("masks", "overlays", "dicom-seg", "results.jsonl", "failures.json", "coco.json"),
+    *("procedures.csv", "findings.csv", "images.csv", "index.html"),
+)
+VIDEO_OUTPUTS = (
+    *(SUMMARY, "frames.jsonl", "overlay.mp4", "report.html", "segmentation.dcm"),
+    *("thumbnails", "finding-clips", "masks"),
+)
 
 
-def claim_folder(out: Path, segmenter: Segmenter) -> None:
-    """Make `out` this model's folder, or refuse if it holds another's results or someone else's files."""
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file. --out takes a folder.")
-    record = {
-        "format": RESULTS_VERSION,
-        "model": segmenter.name,
-        "model_sha256": segmenter.digest,
-        **segmenter.rule.adjustable,
-    }
+@dataclass(frozen=True)
+class Record:
+    """The model and the settings of a folder's results.
+
+    `format_1_min_score` is the minimum score of any image rows that an earlier release wrote, since they state none.
+    """
+
+    model: str
+    model_sha256: str
+    threshold: float
+    min_score: float = 0.0
+    format_1_min_score: float | None = None
+
+
+def read_record(out: Path) -> Record | None:
+    """None if `predict` has not written to `out` yet."""
     if not (out / RECORD).exists():
-        for path in (out / name for name in IMAGE_OUTPUTS):
-            if path.is_file() or (path.is_dir() and any(path.iterdir())):
-                raise UsageError(f"{path} exists, and polypseg did not write it. Choose another --out.")
-        write_whole(out / RECORD, json.dumps(record, indent=1))
-        return
-    stored = {"min_score": 0.0} | read_record(out / RECORD)  # a record without one kept every region
-    if any(stored.get(key) != record[key] for key in ("model_sha256", *segmenter.rule.adjustable)):
-        raise UsageError(
-            f"{out} holds results of another model or other settings ({stored.get('model')}, threshold "
-            f"{stored.get('threshold')}, minimum score {stored['min_score']}). "
-            "Choose another --out, or delete that folder."
-        )
+        return None
+    stored = read_stored(out / RECORD)
+    if stored.pop("format") == 1:
+        stored["format_1_min_score"] = stored.get("min_score", 0.0)
+    try:
+        return Record(**stored)
+    except TypeError:
+        raise damaged(out / RECORD) from None
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def write_record(out: Path, record: Record) -> None:
+    write_whole(out / RECORD, json.dumps({"format": RESULTS_VERSION, **asdict(record)}, indent=1))
+
+
+def read_stored(path: Path) -> dict[str, Any]:
     """A JSON file that `predict` wrote, of a format that this version knows."""
     try:
         stored = json.loads(path.read_bytes())
         newer = stored["format"] > RESULTS_VERSION
     except (ValueError, KeyError, TypeError):
-        raise UsageError(f"{path} is damaged, or not polypseg's. Choose another --out.") from None
+        raise damaged(path) from None
     if newer:
         raise UsageError(f"{path} was written by a newer polypseg. Upgrade, or choose another --out.")
     return stored
 
 
+def damaged(path: Path) -> UsageError:
+    return UsageError(f"{path} is damaged, or not polypseg's. Remove it, or choose another --out.")
+
+
+def require_own(out: Path) -> None:
+    """Refuse a place where results would replace someone else's files."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. --out takes a folder.")
+    if not (out / RECORD).exists():
+        for path in (out / name for name in STUDY_OUTPUTS):
+            if path.is_file() or (path.is_dir() and any(path.iterdir())):
+                raise UsageError(f"{path} exists, and polypseg did not write it. Choose another --out.")
+
+
+@contextmanager
+def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Keeps every other run out of `folder`, after waiting for any that is in it. A killed run's lock ends with it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def is_output(path: Path) -> bool:
     """Whether `predict` wrote this file or folder, in this run or any other."""
-    if path.name in IMAGE_OUTPUTS and (path.parent / RECORD).exists():
+    if path.name in (RECORD, *STUDY_OUTPUTS) and (path.parent / RECORD).exists():
         return True
-    return path.name in VIDEO_OUTPUTS and (path.parent / "polyps.json").exists()
+    return path.name in VIDEO_OUTPUTS and (path.parent / SUMMARY).exists()
 
 
-def video_folder(out: Path, source: str, relative: Path, names: UniqueNames) -> Path:
-    """The folder that an earlier run used for the recording `source`, or else a free one."""
-
-    def usable(name: str) -> bool:
-        folder = out / name
-        if (folder / "polyps.json").exists():
-            # A stream cannot be processed again, so its results are never replaced.
-            return not is_stream(source) and read_record(folder / "polyps.json")["source"] == source
-        reserved = name.casefold() in {*IMAGE_OUTPUTS, *VIDEO_OUTPUTS, RECORD}
-        return not (reserved or folder.is_file() or any((folder / each).exists() for each in VIDEO_OUTPUTS))
-
-    return out / names.claim(relative, usable)
+def recording_folders(out: Path) -> Iterator[Path]:
+    """The folders below `out` that hold a recording's results. Another study's are left out."""
+    for folder in visible_entries(out):
+        if folder.is_dir() and not (folder.is_symlink() or is_output(folder) or (folder / RECORD).exists()):
+            if (folder / SUMMARY).exists():
+                yield folder
+            yield from recording_folders(folder)

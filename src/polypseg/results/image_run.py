@@ -1,120 +1,63 @@
-"""Segmenting many image files into one folder, skipping what an earlier run finished."""
+"""Turning one image into its outputs."""
 
 import hashlib
-import json
-import os
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from polypseg.errors import PolypsegError
-from polypseg.files import file_digest, replacing, write_whole
+from polypseg.files import write_whole
+from polypseg.inference.result import Result
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png, read_image
+from polypseg.media.kinds import is_dicom
 from polypseg.media.masks import read_mask
-from polypseg.parallel import map_ahead
-from polypseg.results.inputs import Input, UniqueNames
+from polypseg.media.view import whole
+from polypseg.results.image_log import ImageFiles, ImageJob
+from polypseg.results.inputs import stamp_of
+from polypseg.results.outcome import Options, Outcome
+from polypseg.results.rows import Row, regions_of, to_row
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What became of one input: `polyps` counts what was found, unless there was an `error`."""
-
-    polyps: int = 0
-    skipped: bool = False
-    error: str | None = None
-
-
-def stored_rows(out: Path) -> Iterator[dict[str, Any]]:
-    """The whole lines of `results.jsonl`; a line that a kill cut short is left out."""
-    path = out / "results.jsonl"
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for line in file:
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue
-
-
 class ImageRun:
-    """Writes masks, overlays and `results.jsonl` into `out`, which `claim_folder` has approved."""
+    segmenter: Segmenter
+    out: Path
+    options: Options
 
-    def __init__(self, segmenter: Segmenter, out: Path, overlays: bool = True) -> None:
-        self.segmenter, self.out, self.overlays = segmenter, out, overlays
-
-    def process(self, inputs: Sequence[Input]) -> Iterator[Outcome]:
-        """One outcome for each input, finished ones first."""
-        names, finished = self._take_stock({str(each.path) for each in inputs})
-        yield from (Outcome(polyps, skipped=True) for polyps in finished.values())
-        free = UniqueNames(names.values())
-        todo = [
-            (each.path, names.get(str(each.path)) or free.claim(each.relative))
-            for each in inputs
-            if str(each.path) not in finished
-        ]
-        with (self.out / "results.jsonl").open("a", encoding="ascii") as log:
-            for outcome, row in map_ahead(lambda job: self._segment(*job), todo, self.segmenter.workers):
-                if row:
-                    print(json.dumps(row), file=log, flush=True)
-                yield outcome
-
-    def masks(self) -> Iterator[tuple[str, np.ndarray, Path]]:
-        """(the image's name as the outputs mirror it, its mask, its path) for every result in the folder."""
-        rows = [(row["name"], Path(row["source"])) for row in stored_rows(self.out)]
-        names = [(Path(name).parent / source.name).as_posix() for name, source in rows]
-        if len(set(names)) < len(names):  # separate runs brought files of one name
-            common = os.path.commonpath([source for _, source in rows])
-            names = [source.relative_to(common).as_posix() for _, source in rows]
-        for image_name, (name, source) in zip(names, rows, strict=True):
-            yield image_name, read_mask(self._mask(name)), source
-
-    def _take_stock(self, wanted: set[str]) -> tuple[dict[str, str], dict[str, int]]:
-        """Drop what is out of date. Returns each known source's name, and the polyp counts of finished ones."""
-        names, finished = {}, {}
-        with replacing(self.out / "results.jsonl") as partial, partial.open("w", encoding="ascii") as log:
-            for row in stored_rows(self.out):
-                source, name = row["source"], row["name"]
-                if source in names:
-                    continue
-                names[source] = name
-                if source in wanted:
-                    if not self._is_current(row):
-                        self._mask(name).unlink(missing_ok=True)
-                        self._overlay(name).unlink(missing_ok=True)
-                        continue
-                    finished[source] = len(row["polyps"])
-                print(json.dumps(row), file=log)
-        return names, finished
-
-    def _is_current(self, row: dict[str, Any]) -> bool:
-        if not self._mask(row["name"]).exists() or (self.overlays and not self._overlay(row["name"]).exists()):
-            return False
+    def process(self, job: ImageJob) -> tuple[Outcome, Row]:
+        """Writes the image's files, and gives the row for the log. Threads may share this."""
+        files = ImageFiles.of(self.out, job.name)
+        row: Row = {"source": str(job.path), "name": job.name}
         try:
-            return file_digest(Path(row["source"])) == row["sha256"]
-        except OSError:
-            return False
+            stamp, content = stamp_of(job.path), job.path.read_bytes()
+            result = self._result(job, content, files)
+        except (OSError, PolypsegError) as error:
+            problem = f"Cannot read {job.path}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            for path in (files.mask, files.overlay, files.dicom):  # no output outlives its input
+                path.unlink(missing_ok=True)
+            return Outcome(str(job.path), "failed", problem=problem), row | {"withdrawn": True}
 
-    def _segment(self, path: Path, name: str) -> tuple[Outcome, dict[str, Any] | None]:
+        row |= {"sha256": hashlib.sha256(content).hexdigest(), "stamp": stamp, "min_score": result.min_score}
+        row |= {"lowest_score": job.earlier["lowest_score"] if job.earlier else 0.0, **to_row(result)}
+        write_whole(files.mask, encode_png(result.mask))
+        # What an earlier run wrote is kept in step, whatever this one asks for.
+        if self.options.overlay or files.overlay.exists():
+            write_whole(files.overlay, encode_jpeg(result.overlay()))
+        if is_dicom(content) and (self.options.dicom or files.dicom.exists()):
+            from polypseg.results.dicom_export import write_segmentation
+
+            try:
+                write_segmentation(files.dicom, job.path, [row], self.segmenter.name)
+            except PolypsegError as error:
+                return Outcome(str(job.path), "incomplete", len(result.polyps), str(error)), row
+        return Outcome(str(job.path), "done", len(result.polyps)), row
+
+    def _result(self, job: ImageJob, content: bytes, files: ImageFiles) -> Result:
+        image = read_image(content, str(job.path))
+        if job.earlier:
+            mask = read_mask(files.mask) if "weak" not in job.earlier and files.mask.exists() else None
+            return Result(image, whole(image), regions_of(job.earlier, mask), self.segmenter.rule.min_score)
         try:
-            content = path.read_bytes()
-            result = self.segmenter(read_image(content, str(path)))
-        except OSError as error:
-            return Outcome(error=f"Cannot read {path}: {error.strerror}."), None
+            return self.segmenter(image)
         except PolypsegError as error:
-            return Outcome(error=str(error)), None
-        write_whole(self._mask(name), encode_png(result.mask))
-        if self.overlays:
-            write_whole(self._overlay(name), encode_jpeg(result.overlay()))
-        digest = hashlib.sha256(content).hexdigest()
-        return Outcome(len(result.polyps)), {"source": str(path), "name": name, "sha256": digest, **result.to_dict()}
-
-    def _mask(self, name: str) -> Path:
-        return self.out / "masks" / f"{name}.png"
-
-    def _overlay(self, name: str) -> Path:
-        return self.out / "overlays" / f"{name}.jpg"
+            raise PolypsegError(f"{job.path}: {error}") from None

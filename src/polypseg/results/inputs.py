@@ -1,15 +1,17 @@
-"""From SOURCE arguments to files, each with the name that its outputs take."""
+"""From SOURCE arguments to files, and whether each is still the one that was processed."""
 
 import os
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
 from pathlib import Path
 
 from polypseg.errors import UsageError
-from polypseg.files import absolute, legal_name, walk
+from polypseg.files import absolute, file_digest, walk
 from polypseg.media.kinds import is_dicom_file, is_media, is_picture, is_video_file
+from polypseg.results.folder import is_output
+from polypseg.results.names import folded
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "dicomdir"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,43 @@ class Input:
 
     path: Path
     relative: Path
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`passed_over` are the files in the given folders that are of no kind that can be read."""
+
+    images: list[Input]
+    recordings: list[Input]
+    passed_over: list[Path]
+
+
+def find_inputs(sources: Sequence[Path], out: Path) -> Inputs:
+    """Each file that `sources` name or hold, once. Earlier outputs inside a folder are left out."""
+    roots: dict[Path, Path] = {}
+    found = Inputs([], [], [])
+    for source in sources:
+        path = absolute(source)
+        if not path.exists():
+            raise UsageError(f"{source} does not exist.")
+        if any(is_output(part) for part in (path, *path.parents) if part.parent == absolute(out)):
+            raise UsageError(f"{path} is one of the results in {out}. Choose another --out.")
+        if not path.is_dir():
+            roots.setdefault(path, path.parent)
+            continue
+        for file in walk(path, lambda file: not is_output(file), is_output):
+            if is_media(file):
+                roots.setdefault(file, path)
+            elif file.name.lower() not in _SYSTEM_FILES:
+                found.passed_over.append(file)
+
+    # If two sources offer the same name, mirror from their common parent, where the names differ.
+    stems = {(folded(file.relative_to(root).with_suffix("").as_posix()), root) for file, root in roots.items()}
+    if len(stems) > len({stem for stem, _ in stems}) and len({root.drive for root in roots.values()}) == 1:
+        roots = dict.fromkeys(roots, Path(os.path.commonpath(list(set(roots.values())))))
+    for file, root in roots.items():
+        (found.recordings if is_recording(file) else found.images).append(Input(file, file.relative_to(root)))
+    return found
 
 
 def is_recording(path: Path) -> bool:
@@ -29,39 +68,16 @@ def is_recording(path: Path) -> bool:
     return is_moving(path)
 
 
-def find_inputs(sources: Sequence[Path], is_output: Callable[[Path], bool]) -> list[Input]:
-    """Each file that `sources` name or hold, once. Earlier outputs inside a folder are left out."""
-    roots: dict[Path, Path] = {}
-    for source in sources:
-        path = absolute(source)
-        if not path.exists():
-            raise UsageError(f"{source} does not exist.")
-        for file in (
-            walk(path, lambda file: is_media(file) and not is_output(file), is_output) if path.is_dir() else [path]
-        ):
-            roots.setdefault(file, path if path.is_dir() else path.parent)
-
-    # If two sources offer the same name, mirror from their common parent, where the names differ.
-    stems = {(_fold(file.relative_to(root).with_suffix("").as_posix()), root) for file, root in roots.items()}
-    if len(stems) > len({stem for stem, _ in stems}):
-        roots = dict.fromkeys(roots, Path(os.path.commonpath(list(set(roots.values())))))
-    return [Input(file, file.relative_to(root)) for file, root in roots.items()]
+def stamp_of(path: Path) -> str:
+    """Changes whenever the file's bytes do, and costs no reading. Take it before reading the file."""
+    status = path.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
-class UniqueNames:
-    """Hands out output names that are legal everywhere, and differ even on a file system that ignores case."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = set(map(_fold, taken))
-
-    def claim(self, relative: Path, usable: Callable[[str], bool] = lambda _: True) -> str:
-        """The stem if it is free, else the whole file name, else that with a number."""
-        stem, whole = legal_name(relative.with_suffix("").as_posix()), legal_name(relative.as_posix())
-        choices = chain([stem, whole], (f"{whole}-{n}" for n in count(2)))
-        name = next(name for name in choices if _fold(name) not in self._taken and usable(name))
-        self._taken.add(_fold(name))
-        return name
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def stamp_if_unchanged(path: Path, stamp: str | None, sha256: str | None) -> str | None:
+    """The file's present stamp if it has the bytes that it had with that `stamp` and digest; else None."""
+    try:
+        now = stamp_of(path)
+        return now if now == stamp or file_digest(path) == sha256 else None
+    except OSError:
+        return None

@@ -5,163 +5,197 @@ import shutil
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, write_whole
-from polypseg.inference.drawing import draw_polyps
+from polypseg.inference.polyp import Polyp
 from polypseg.inference.segmenter import Segmenter
-from polypseg.media.images import encode_jpeg, encode_png, shrink
-from polypseg.media.kinds import is_stream
-from polypseg.media.video import Video, VideoSource
+from polypseg.media.images import encode_jpeg, encode_png
+from polypseg.media.kinds import is_dicom_file, is_stream, public_name
+from polypseg.media.video import Video
 from polypseg.media.video_writer import VideoWriter
 from polypseg.parallel import map_ahead
 from polypseg.reports.pages import page
-from polypseg.results.folder import RESULTS_VERSION, VIDEO_OUTPUTS, read_record
+from polypseg.results.clips import Clips, SmallFrame, clip_name
+from polypseg.results.folder import SUMMARY, VIDEO_OUTPUTS
+from polypseg.results.inputs import stamp_of
+from polypseg.results.outcome import Options
+from polypseg.results.rows import read_rows, regions_of, to_row
+from polypseg.results.summary import StoredFinding, Summary, write_summary
+from polypseg.results.video_plan import VideoJob
 from polypseg.tracking.findings import Finding, Findings
 from polypseg.tracking.frames import FrameResult, segment_frames
 
-Summary = dict[str, Any]
-_THUMBNAIL = 400
+# Gets each result, and the time at which the video ends, if that is known.
+Show = Callable[[FrameResult, float | None], None]
+
+# An earlier run's rows, set aside while they are read again.
+_EARLIER_ROWS = ".earlier-frames.jsonl"
 
 
 @dataclass(frozen=True)
 class VideoRun:
-    """Writes `polyps.json`, `frames.jsonl` and, as asked, the overlay and masks. Setting `stop` ends it cleanly."""
+    """Setting `stop` ends it cleanly."""
 
     segmenter: Segmenter
-    overlay: bool = True
-    masks: bool = False
+    options: Options = field(default_factory=Options)
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def finished(self, source: VideoSource, folder: Path) -> Summary | None:
-        """The summary of an earlier run, if it is whole and its input has not changed."""
-        if is_stream(source) or not (folder / "polyps.json").exists():
-            return None
-        summary = read_record(folder / "polyps.json")
-        needed = ["frames.jsonl", *["overlay.mp4"] * self.overlay, *["masks"] * self.masks]
-        needed += [finding["thumbnail"] for finding in summary["polyps"]]
-        whole = summary["complete"] and all((folder / name).exists() for name in needed)
-        return summary if whole and summary["sha256"] == file_digest(Path(source)) else None
+    def process(self, job: VideoJob, show: Show = lambda *_: None, name: str | None = None) -> Summary:
+        """`name` replaces the source's own in the outputs. Raises only for a stream that cannot be opened.
 
-    def process(
-        self,
-        source: VideoSource,
-        folder: Path,
-        show: Callable[[FrameResult, float | None], None] = lambda *_: None,
-        name: str | None = None,
-    ) -> Summary:
-        """`show` gets each result and the video's duration. `name` replaces the source's own in the outputs.
-
-        Raises only if the source cannot be opened. Whatever else ends it early, the outputs hold every frame
-        up to there, and "stopped" says why.
+        Whatever else ends it early, the outputs hold every frame up to there, and "stopped" says why.
         """
-        with closing(Video(source, name)) as video:
-            summary: Summary = {
-                "format": RESULTS_VERSION,
-                "source": video.name,
-                "sha256": None if is_stream(source) else file_digest(Path(source)),
-                "model": self.segmenter.name,
-                **self.segmenter.rule.adjustable,
-                "live": video.live,
-                "complete": False,
-                "stopped": "The run was killed.",
-                **dict.fromkeys(("width", "height", "frames", "dropped", "seconds"), 0),
-                "blank": [],
-                "polyps": [],
-            }
-            write_whole(folder / "polyps.json", json.dumps(summary))
-            _clear(folder)
-            findings = Findings()
+        summary = self._new_summary(job, name or public_name(job.source))
+        # What an earlier run wrote is kept in step, whatever this one asks for.
+        had = {name for name in VIDEO_OUTPUTS if (job.folder / name).exists()}
+        overlay, masks = self.options.overlay or "overlay.mp4" in had, self.options.frame_masks or "masks" in had
+        try:
+            if not is_stream(job.source):
+                summary.stamp = stamp_of(Path(job.source))
+                summary.sha256 = job.earlier.sha256 if job.earlier else file_digest(Path(job.source))
+            video = Video(job.source, name, job.start, job.end)
+        except (PolypsegError, OSError) as error:
+            if is_stream(job.source):
+                raise
+            summary.stopped = (
+                f"Cannot open {summary.source}: {error.strerror}." if isinstance(error, OSError) else str(error)
+            )
+            if summary.sha256 or SUMMARY not in had:  # a file that is out of reach may come back as it was
+                _begin(job, summary)
+                _write_report(job, summary)
+            return summary
+
+        with closing(video):
+            summary.live = video.live
+            _begin(job, summary)
             try:
-                summary["stopped"] = self._write(video, folder, summary, findings, show)
+                summary.stopped = self._write(video, job, summary, show, overlay, masks)
             except PolypsegError as error:
-                summary["stopped"] = str(error)
-        summary["polyps"] += [_store(finding, folder) for finding in findings.finish()]
-        summary["polyps"].sort(key=lambda finding: finding["track"])
-        summary["complete"] = not summary["stopped"]
-        write_whole(folder / "polyps.json", json.dumps(summary, indent=1))
+                summary.stopped = str(error)
+        summary.complete = not (summary.stopped or job.start or video.ended_early)
+        summary.polyps.sort(key=lambda finding: finding.track)
+        if not summary.stopped:
+            (job.folder / _EARLIER_ROWS).unlink(missing_ok=True)
+        _write_report(job, summary)
+        write_summary(job.folder, summary)
+        if (self.options.dicom or "segmentation.dcm" in had) and summary.frames and is_dicom_file(Path(job.source)):
+            from polypseg.results.dicom_export import write_segmentation
+
+            rows = read_rows(job.folder / "frames.jsonl")
+            write_segmentation(job.folder / "segmentation.dcm", Path(job.source), rows, summary.model)
         return summary
 
+    def _new_summary(self, job: VideoJob, source: str) -> Summary:
+        rule, lowest = self.segmenter.rule, job.earlier.lowest_score if job.earlier else 0.0
+        return Summary(
+            source, None, self.segmenter.name, rule.threshold, rule.min_score, lowest, start=job.start, end=job.end
+        )
+
     def _write(
-        self,
-        video: Video,
-        folder: Path,
-        summary: Summary,
-        findings: Findings,
-        show: Callable[[FrameResult, float | None], None],
+        self, video: Video, job: VideoJob, summary: Summary, show: Show, overlay: bool, masks: bool
     ) -> str | None:
         """Returns why it stopped early, if it did."""
+        folder, findings, was_blank = job.folder, Findings(), False
         with ExitStack() as stack:
+            stack.callback(lambda: summary.polyps.extend(_stored(each, folder) for each in findings.finish()))
             log = stack.enter_context((folder / "frames.jsonl").open("w", encoding="ascii", buffering=1))
-            writer = (
-                stack.enter_context(closing(VideoWriter(folder / "overlay.mp4", video.rate))) if self.overlay else None
-            )
+            writer = stack.enter_context(closing(VideoWriter(folder / "overlay.mp4", video.rate))) if overlay else None
+            clips = stack.enter_context(closing(Clips(folder, video.rate)))
+            earlier = stack.enter_context(closing(_EarlierRows(folder / _EARLIER_ROWS)))
 
-            latest = [-1.0]
+            def record(result: FrameResult) -> tuple[FrameResult, list[Finding]]:
+                nonlocal was_blank
+                print(json.dumps(to_row(result)), file=log)
+                summary.polyps += [_stored(finding, folder) for finding in findings.add(result)]
+                if result.blank:
+                    began = summary.blank.pop()[0] if was_blank else result.time
+                    summary.blank.append([began, result.time])
+                was_blank = result.blank
+                summary.width, summary.height, summary.dropped = result.width, result.height, result.dropped
+                summary.frames += 1
+                summary.seconds = round(result.time + 1 / video.rate, 6)
+                show(result, video.duration)
+                return result, [replace(finding) for finding in findings.in_view]
 
-            def encode(result: FrameResult) -> None:
+            def encode(recorded: tuple[FrameResult, list[Finding]]) -> None:
+                result, in_view = recorded
+                clips.add(result, in_view)
                 if writer:
-                    writer.write(result.overlay(), result.time)
-                if self.masks:
+                    writer.write(result.overlay(), result.time - job.start)
+                if masks:
                     write_whole(folder / "masks" / f"{result.frame:06d}.png", encode_png(result.mask))
 
-            def record(result: FrameResult) -> FrameResult:
-                print(json.dumps(result.to_dict()), file=log)
-                summary["polyps"] += [_store(finding, folder) for finding in findings.add(result)]
-                if result.blank:
-                    if not summary["blank"] or summary["blank"][-1][1] != latest[0]:
-                        summary["blank"].append([result.time, result.time])
-                    summary["blank"][-1][1] = result.time
-                latest[0] = result.time
-                summary.update(width=result.width, height=result.height, frames=summary["frames"] + 1)
-                summary.update(dropped=result.dropped, seconds=round(result.time + 1 / video.rate, 6))
-                show(result, video.duration)
-                return result
-
             segmenter = self.segmenter
-            results = stack.enter_context(closing(segment_frames(video, segmenter, segmenter.workers)))
-            # The log is written first, so that a live reader of it does not wait for the encoder.
-            wanted = takewhile(lambda _: not self.stop.is_set(), results)
+            frames = segment_frames(video, segmenter, segmenter.workers, earlier.regions, segmenter.rule.min_score)
+            wanted = takewhile(lambda _: not self.stop.is_set(), stack.enter_context(closing(frames)))
+            # The log is written first, so that a live reader of it does not wait for the encoders.
             for _ in map_ahead(encode, map(record, wanted), workers=1):
                 pass
         if self.stop.is_set() and not video.live:
-            return f"Stopped at {summary['seconds']:.2f} s of {video.name}, after {summary['frames']} frames."
+            return f"Stopped at {summary.seconds:.2f} s of {video.name}, after {summary.frames} frames."
         return None
 
 
-def write_video_report(folder: Path, summary: Summary, name: str) -> None:
-    pictures = {finding["track"]: (folder / finding["thumbnail"]).read_bytes() for finding in summary["polyps"]}
-    write_whole(folder / "report.html", page("video.html", summary=summary, name=name, pictures=pictures))
+class _EarlierRows:
+    """Gives each frame's stored regions, for frames that are asked for in order."""
+
+    def __init__(self, path: Path) -> None:
+        self._rows = read_rows(path)
+        self._row = next(self._rows, None)
+
+    def regions(self, frame: int) -> list[Polyp] | None:
+        while self._row and self._row["frame"] < frame:
+            self._row = next(self._rows, None)
+        return regions_of(self._row) if self._row and self._row["frame"] == frame else None
+
+    def close(self) -> None:
+        self._rows.close()
 
 
-def _store(finding: Finding, folder: Path) -> dict[str, Any]:
-    """Write the finding's thumbnail, and give its entry in the summary."""
-    best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.polyp.track}.jpg"
-    picture = draw_polyps(best.image.copy(), [polyp])[best.view.slices]
-    write_whole(folder / thumbnail, encode_jpeg(shrink(picture, _THUMBNAIL), 82))
-    return {
-        "track": polyp.track,
-        "first_frame": finding.first_frame,
-        "last_frame": finding.last_frame,
-        "first_time": finding.first_time,
-        "last_time": finding.last_time,
-        "frames": finding.frames,
-        "best_frame": best.frame,
-        "best_time": best.time,
-        "peak_score": round(polyp.score, 4),
-        "box": list(polyp.box),
-        "thumbnail": thumbnail,
-    }
-
-
-def _clear(folder: Path) -> None:
-    """Remove an earlier attempt's outputs, so that none outlives its input."""
-    for path in (folder / name for name in VIDEO_OUTPUTS if name != "polyps.json"):
+def _begin(job: VideoJob, summary: Summary) -> None:
+    """Clear the folder of an earlier attempt, but for rows that can be used again."""
+    rows, earlier = job.folder / "frames.jsonl", job.folder / _EARLIER_ROWS
+    if not job.earlier:
+        earlier.unlink(missing_ok=True)
+        rows.unlink(missing_ok=True)
+    elif rows.exists() and _line_count(rows) >= _line_count(earlier):  # else a run was killed while it read those
+        rows.replace(earlier)
+    write_summary(job.folder, summary)
+    for path in (job.folder / name for name in VIDEO_OUTPUTS if name != SUMMARY):
         if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+def _line_count(path: Path) -> int:
+    return sum(1 for _ in read_rows(path))
+
+
+def _stored(finding: Finding, folder: Path) -> StoredFinding:
+    """Also writes the finding's thumbnail."""
+    best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.polyp.track}.jpg"
+    write_whole(folder / thumbnail, encode_jpeg(SmallFrame.of(best).showing(polyp.track), 82))
+    return StoredFinding(
+        track=polyp.track or 0,
+        first_frame=finding.first_frame,
+        last_frame=finding.last_frame,
+        first_time=finding.first_time,
+        last_time=finding.last_time,
+        frames=finding.frames,
+        best_frame=best.frame,
+        best_time=best.time,
+        peak_score=polyp.score,
+        box=list(polyp.box),
+        thumbnail=thumbnail,
+        clip=clip_name(finding),
+    )
+
+
+def _write_report(job: VideoJob, summary: Summary) -> None:
+    pictures = {finding.track: (job.folder / finding.thumbnail).read_bytes() for finding in summary.polyps}
+    write_whole(job.folder / "report.html", page("video.html", summary=summary, name=job.label, pictures=pictures))

@@ -48,6 +48,11 @@ class Findings:
             ]
         )
 
+    @property
+    def in_view(self) -> list[Finding]:
+        """The findings that may still grow."""
+        return [finding for finding in self._open.values() if finding.frames >= CONFIRMING_FRAMES]
+
     def finish(self) -> list[Finding]:
         """The findings that were still in view at the end."""
         return self._close(list(self._open))

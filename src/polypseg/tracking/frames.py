@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
@@ -49,30 +50,30 @@ def is_blank(image: np.ndarray) -> bool:
 
 
 def segment_frames(
-    video: Video, segment: Callable[[np.ndarray, Box], Result], workers: int
+    video: Video,
+    segment: Callable[[np.ndarray, Box], Result],
+    workers: int,
+    recall: Callable[[int], list[Polyp] | None] = lambda _: None,
+    min_score: float = 0.0,
 ) -> Generator[FrameResult, None, None]:
-    """Results in order. A file loses no frame; a live source skips to its newest."""
+    """Results in order. A file loses no frame; a live source skips to its newest.
 
+    `recall` gives the regions of a frame that was segmented before, by its number. `min_score` applies to those.
+    """
     steady_view = SteadyView()
 
-    def prepare(frame: TimedFrame) -> tuple[TimedFrame, np.ndarray, Box]:
-        image = frame.image()
-        return frame, image, steady_view(image)
+    def prepare(frame: TimedFrame) -> tuple[TimedFrame, Result, bool]:
+        """The steps that need the frames in order. The result is final if the last value is true."""
+        image, known = frame.image(), recall(frame.index)
+        return frame, Result(image, steady_view(image), known or [], min_score), known is not None
 
-    def work(item: tuple[TimedFrame, np.ndarray, Box]) -> FrameResult:
-        frame, image, view = item
-        blank = is_blank(image[view.slices])
-        found = Result(image, view, []) if blank else segment(image, view)
-        return FrameResult(
-            image,
-            found.view,
-            found.regions,
-            found.min_score,
-            found.logits,
-            frame=frame.index,
-            time=frame.time,
-            blank=blank,
-        )
+    def work(prepared: tuple[TimedFrame, Result, bool]) -> FrameResult:
+        frame, found, known = prepared
+        blank = is_blank(found.image[found.view.slices])
+        if not (blank or known):
+            found = segment(found.image, found.view)
+        parts = found.image, found.view, found.regions, found.min_score, found.logits
+        return FrameResult(*parts, frame=frame.index, time=frame.time, blank=blank)
 
     with ExitStack() as stack:
         if video.live:
@@ -83,6 +84,7 @@ def segment_frames(
             results = stack.enter_context(closing(map_ahead(work, decoded, workers)))
         tracker = Tracker()
         for count, result in enumerate(results):
+            dropped = result.frame - (video.first_index + count)
             diagonal = math.hypot(result.view.width, result.view.height)
             tracked = tracker.update(result.polyps, result.time, diagonal)
-            yield replace(result, regions=tracked + result.regions[len(tracked) :], dropped=result.frame - count)
+            yield replace(result, regions=tracked + result.regions[len(tracked) :], dropped=dropped)

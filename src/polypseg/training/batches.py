@@ -1,12 +1,16 @@
 """Each step's batch: which frames, and what is done to them before the network sees them."""
 
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from lightning.fabric import Fabric
 from torch import Tensor
 
+from polypseg.parallel import worker_count
 from polypseg.training.artefacts import add_artefacts
 from polypseg.training.augmentation import augment
 from polypseg.training.frame_store import FrameStore
@@ -17,6 +21,8 @@ from polypseg.training.sampling import HardFrames, Sampler, frame_weights
 
 # Large polyps rarely have the tissue around them that pasting needs.
 _LARGEST_DONOR = 0.15
+# The same on every machine, since it decides which difficulties a batch is chosen by.
+_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -29,25 +35,25 @@ class Batch:
 
 
 class Batches:
+    """Threads prepare the next few batches while the network trains on this one."""
+
     def __init__(self, fabric: Fabric, frames: FrameStore, recipe: Recipe) -> None:
         self._fabric, self._frames, self._recipe = fabric, frames, recipe
         weights = frame_weights(frames.samples, frames.areas, recipe.sampling)
         self._sampler = Sampler(weights, recipe.batch, recipe.seed)
-        self.hard_frames = HardFrames(weights, frames.areas > 0, recipe.sampling)
+        self._hard_frames = HardFrames(weights, frames.areas > 0, recipe.sampling)
         self._donors = np.flatnonzero((frames.areas > 0) & (frames.areas < _LARGEST_DONOR))
+        self._threads = ThreadPoolExecutor(1 if fabric.device.type == "cpu" else worker_count())
+        self._coming: deque[tuple[list[int], Future[np.ndarray]]] = deque()
 
     def make(self, step: int, size: int) -> Batch:
         """Also seeds PyTorch for the step. Seeding each step afresh leaves no random state for a checkpoint to hold."""
-        recipe, fabric = self._recipe, self._fabric
-        indices = self.hard_frames.swap(self._sampler.batch(step), np.random.default_rng([recipe.seed, step, 1]))
-        random = np.random.default_rng([recipe.seed, step, 2 + fabric.global_rank])
-        torch.manual_seed(int(random.integers(2**32)))
-
-        records = self._frames.read(self._mine(indices))
-        for record in records:
-            self._paste(record, random)
-            add_artefacts(record, recipe.artefacts, random)
-        return Batch(indices, *augment(torch.from_numpy(records).to(fabric.device), size, recipe.augmentation))
+        for later in range(step + len(self._coming), step + _AHEAD + 1):
+            self._start(later, self._hard_frames.swap(self._sampler.batch(later), self._random(later, "frames")))
+        indices, prepared = self._coming.popleft()
+        torch.manual_seed(int(self._random(step, "torch").integers(2**32)))
+        records = torch.from_numpy(prepared.result()).to(self._fabric.device)
+        return Batch(indices, *augment(records, size, self._recipe.augmentation))
 
     def note(self, batch: Batch, logits: Tensor) -> None:
         """Remember how hard the network found each frame."""
@@ -56,7 +62,37 @@ class Batches:
         same_class = had_polyp == batch.masks.any((1, 2, 3))
         everyones = self._fabric.all_gather(torch.where(same_class, difficulty(logits, batch.masks), torch.nan))
         assert isinstance(everyones, Tensor)
-        self.hard_frames.note(batch.indices, everyones.view(self._fabric.world_size, -1).T.flatten().cpu().numpy())
+        self._hard_frames.note(batch.indices, everyones.view(self._fabric.world_size, -1).T.flatten().cpu().numpy())
+
+    def state(self) -> dict[str, Tensor]:
+        """What a checkpoint needs for the same batches to follow."""
+        return {
+            "difficulty": torch.from_numpy(self._hard_frames.difficulty),
+            "coming": torch.tensor([indices for indices, _ in self._coming]),
+        }
+
+    def restore(self, state: dict[str, Tensor], step: int) -> None:
+        self._hard_frames.difficulty[:] = state["difficulty"].numpy()
+        for later, indices in enumerate(state["coming"].tolist(), step):
+            self._start(later, indices)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _start(self, step: int, indices: list[int]) -> None:
+        self._coming.append((indices, self._threads.submit(self._prepare, step, indices)))
+
+    def _prepare(self, step: int, indices: list[int]) -> np.ndarray:
+        records, random = self._frames.read(self._mine(indices)), self._random(step, "artefacts")
+        for record in records:
+            self._paste(record, random)
+            add_artefacts(record, self._recipe.artefacts, random)
+        return records
+
+    def _random(self, step: int, use: Literal["frames", "artefacts", "torch"]) -> np.random.Generator:
+        """All processes choose the same frames, and each changes its share in its own way."""
+        process = 0 if use == "frames" else self._fabric.global_rank
+        return np.random.default_rng([self._recipe.seed, step, process, *use.encode()])
 
     def _mine(self, indices: list[int]) -> list[int]:
         return indices[self._fabric.global_rank :: self._fabric.world_size]

@@ -11,10 +11,13 @@ from polypseg.networks.model import Model
 _TEMPERATURE = 2.0
 
 
-def distillation_loss(logits: Tensor, teacher: Model, images: Tensor) -> Tensor:
-    """How far a student's `logits` are from the teacher's, for the same augmented (N, 3, H, W) `images`; 0 if equal."""
+def distillation_loss(logits: Tensor, teacher: Model, images: Tensor, full_size: int) -> Tensor:
+    """How far a student's `logits` are from the teacher's, for the same augmented (N, 3, H, W) `images`; 0 if equal.
+
+    While the student trains below its `full_size`, the teacher's input shrinks in step.
+    """
     granule = teacher.network.granule
-    size = min(teacher.info.size, max(1, round(images.shape[-1] / granule)) * granule)
+    size = max(1, round(teacher.info.size * images.shape[-1] / full_size / granule)) * granule
     with torch.no_grad():
         seen = teacher.normalise(functional.interpolate(images, size, mode="bilinear", antialias=True))
         taught = resize_like(teacher.network(seen)[-1].float(), logits) / _TEMPERATURE

@@ -58,12 +58,13 @@ class FrameStore:
         self.areas, self._places = self.areas[kept], self._places[kept]
 
     def read(self, indices: Iterable[int]) -> np.ndarray:
-        """(N, size, size, 4) uint8."""
+        """(N, size, size, 4) uint8. Several threads may call this."""
         places = self._places[list(indices)].tolist()
         batch = np.empty((len(places), self.size, self.size, 4), np.uint8)
         for record, place in zip(batch, places, strict=True):
-            self._file.seek(place * record.nbytes)
-            self._file.readinto(record.data)
+            with self._turn:
+                self._file.seek(place * record.nbytes)
+                self._file.readinto(record.data)
         return batch
 
     def close(self) -> None:

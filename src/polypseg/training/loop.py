@@ -15,7 +15,7 @@ from polypseg.errors import PolypsegError
 from polypseg.files import write_whole
 from polypseg.networks.model import Model
 from polypseg.training.averaging import RunningAverage
-from polypseg.training.batches import Batch, Batches
+from polypseg.training.batches import Batches
 from polypseg.training.calibration import calibrate, turns_to_calibrate
 from polypseg.training.distillation import distillation_loss
 from polypseg.training.frame_store import FrameStore
@@ -23,6 +23,7 @@ from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.history import HistoryRow
 from polypseg.training.losses import presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
+from polypseg.training.replay import Pass, ReplayedPass
 from polypseg.training.run_folder import RunFolder, RunRecord
 from polypseg.training.storage import (
     Checkpoint,
@@ -62,6 +63,8 @@ class Trainer:
         if run.checkpoint.exists():
             self._restore(load_checkpoint(run))
         self.network = fabric.setup_module(model.network, move_to_device=False)
+        replay = fabric.device.type == "cuda" and fabric.world_size == 1
+        self.backpropagate: Pass = ReplayedPass(self._backpropagate, model) if replay else self._backpropagate
 
     def fit(self, show: Callable[[RunState], None], checkpoint_seconds: float, score_start: bool) -> RunState:
         """`show` is called after every step. `score_start` validates the starting weights as well."""
@@ -74,7 +77,7 @@ class Trainer:
         began = time.monotonic() - state.seconds
         saved = state.seconds
         while state.progress < 1:
-            state.loss_sum += self._step()
+            self._step()
             state.step += 1
             state.seconds = self.fabric.broadcast(time.monotonic() - began)
             before, state.progress = state.progress, self._progress()
@@ -90,42 +93,50 @@ class Trainer:
             self._save()
         return state
 
+    def close(self) -> None:
+        self.batches.close()
+
     def _progress(self) -> float:
         """Whichever limit is nearer drives the schedule, so a run cut short by the clock still anneals."""
         by_clock = self.state.seconds / (60 * self.recipe.minutes) if self.recipe.minutes else 0.0
         return min(1.0, max(self.state.step / self.steps, by_clock))
 
-    def _step(self) -> float:
+    def _step(self) -> None:
         recipe, state = self.recipe, self.state
         batch = self.batches.make(state.step, recipe.size_at(state.progress))
-        maps = self.network(self.model.normalise(batch.images).contiguous(memory_format=torch.channels_last))
-        loss = self._loss(maps, batch)
-        self.optimizer.zero_grad()
-        self.fabric.backward(loss)
-        gradient = torch.nn.utils.clip_grad_norm_(self.model.parameters(), recipe.optimizer.clip or math.inf)
+        loss, gradient, logits = self.backpropagate(batch.images, batch.masks)
         # Checked before the update, so that no checkpoint ever holds a NaN.
         if not (loss + gradient).isfinite():
             raise PolypsegError(f"Training diverged at step {state.step}. Try a lower optimizer.rate.")
+        self.batches.note(batch, logits)
+        state.loss_sum += loss.item()
 
         factor = rate_factor(state.progress, recipe.optimizer)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_rate"] * factor
         self.optimizer.step()
-        self.batches.note(batch, maps[-1])
         if self.average:
             self.average.update(self.model, state.step)
-        return loss.item()
 
-    def _loss(self, maps: list[Tensor], batch: Batch) -> Tensor:
+    def _backpropagate(self, images: Tensor, masks: Tensor) -> tuple[Tensor, ...]:
+        """Sets the gradients. Returns the loss, the gradients' norm and the final logits."""
+        self.optimizer.zero_grad()
+        maps = self.network(self.model.normalise(images).contiguous(memory_format=torch.channels_last))
+        loss = self._loss(maps, images, masks)
+        self.fabric.backward(loss)
+        gradient = torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.optimizer.clip or math.inf)
+        return loss.detach(), gradient, maps[-1].detach()
+
+    def _loss(self, maps: list[Tensor], images: Tensor, masks: Tensor) -> Tensor:
         recipe, logits = self.recipe, maps[-1]
-        loss = segmentation_loss(maps, batch.masks, recipe.loss)
+        loss = segmentation_loss(maps, masks, recipe.loss)
         if recipe.presence_loss:
-            loss = loss + recipe.presence_loss * presence_loss(logits, batch.masks)
+            loss = loss + recipe.presence_loss * presence_loss(logits, masks)
         if recipe.stray_loss:
-            loss = loss + recipe.stray_loss * stray_loss(logits, batch.masks)
+            loss = loss + recipe.stray_loss * stray_loss(logits, masks)
         if self.teacher:
             with self.fabric.autocast():
-                loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, batch.images)
+                loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, images, recipe.size)
         return loss
 
     def _validate(self) -> None:
@@ -159,7 +170,7 @@ class Trainer:
         parts = {
             "network": self.model.network.state_dict(),
             "optimizer": optimizer_tensors(self.optimizer),
-            "sampler": {"difficulty": torch.from_numpy(self.batches.hard_frames.difficulty)},
+            "sampler": self.batches.state(),
         }
         if self.average:
             parts["average"] = self.average.model.network.state_dict()
@@ -172,7 +183,7 @@ class Trainer:
         self.model.network.load_state_dict(checkpoint.parts["network"])
         restore_optimizer(self.optimizer, checkpoint.parts["optimizer"])
         if "sampler" in checkpoint.parts:  # format 1 has none
-            self.batches.hard_frames.difficulty[:] = checkpoint.parts["sampler"]["difficulty"].numpy()
+            self.batches.restore(checkpoint.parts["sampler"], self.state.step)
         if self.average:
             self.average.model.info = self.model.info
             self.average.model.network.load_state_dict(checkpoint.parts["average"])

@@ -57,14 +57,14 @@ class HardFrames:
         self._emphasis = np.where(has_polyp, settings.hard_polyps, settings.hard_negatives)
 
     def swap(self, batch: list[int], random: np.random.Generator) -> list[int]:
-        swapped = []
-        for index in batch:
-            weights = self._weights * (self._has_polyp == self._has_polyp[index])
+        swapped = np.array(batch)
+        for of_class in (self._has_polyp, ~self._has_polyp):
+            weights = self._weights * of_class
             extra = weights * self._emphasis * self.difficulty
-            if random.random() < extra.sum() / (weights.sum() + extra.sum()):
-                index = int(random.choice(len(extra), p=extra / extra.sum()))
-            swapped.append(index)
-        return swapped
+            if extra.any():
+                chosen = of_class[batch] & (random.random(len(batch)) < extra.sum() / (weights.sum() + extra.sum()))
+                swapped[chosen] = random.choice(len(extra), chosen.sum(), p=extra / extra.sum())
+        return swapped.tolist()
 
     def note(self, batch: list[int], difficulty: np.ndarray) -> None:
         """NaN leaves a frame's difficulty as it was."""

@@ -124,7 +124,8 @@ def train(
         progress.reset(task, total=1, description="Training")
         counts = Counter(sample.dataset for sample in data.training.samples)
         model = Model(network, _info(recipe, counts, start, teacher))
-        state = Trainer(fabric, model, record, data, run, teacher).fit(show, checkpoint_seconds, bool(start))
+        trainer = stack.enter_context(closing(Trainer(fabric, model, record, data, run, teacher)))
+        state = trainer.fit(show, checkpoint_seconds, bool(start))
         if not fabric.is_global_zero:
             return None
         _write_curves(run, state.history)

@@ -1,7 +1,7 @@
 """Scoring a model on the held-out frames while it trains."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.networks.model import Model
+from polypseg.parallel import map_ahead
 from polypseg.training.frame_store import FrameStore
 
 
@@ -40,16 +41,22 @@ def frame_outcomes(fabric: Fabric, model: Model, frames: FrameStore, batch: int,
     """Every frame's outcome at the network's size, after some quarter `turns`. The processes share the work."""
     whole, settings = Box(0, 0, frames.size, frames.size), OutlineSettings.of(model.info)
     mine = range(fabric.global_rank, len(frames), fabric.world_size)
-    outcomes = []
-    for start in range(0, len(mine), batch):
-        indices = mine[start : start + batch]
-        records = np.ascontiguousarray(np.rot90(frames.read(indices), turns, (1, 2)))
-        with torch.no_grad(), fabric.autocast():
-            logits = model(torch.from_numpy(records[..., :3]).to(fabric.device)).float().cpu().numpy()
-        for index, record, (plane,) in zip(indices, records, logits, strict=True):
-            result = Result.from_logits(record, whole, plane, settings)
-            outcomes.append(_outcome(frames.samples[index].dataset, result, record[..., 3] > 127))
-    return [outcome for rank in range(fabric.world_size) for outcome in fabric.broadcast(outcomes, rank)]
+
+    def predictions() -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        for start in range(0, len(mine), batch):
+            indices = mine[start : start + batch]
+            records = np.ascontiguousarray(np.rot90(frames.read(indices), turns, (1, 2)))
+            with torch.no_grad(), fabric.autocast():
+                logits = model(torch.from_numpy(records).to(fabric.device)[..., :3]).float().cpu().numpy()
+            yield from zip(indices, records, logits[:, 0], strict=True)
+
+    def outcome(prediction: tuple[int, np.ndarray, np.ndarray]) -> FrameOutcome:
+        index, record, logits = prediction
+        result = Result.from_logits(record, whole, logits, settings)
+        return _outcome(frames.samples[index].dataset, result, record[..., 3] > 127)
+
+    outcomes = list(map_ahead(outcome, predictions()))
+    return [each for rank in range(fabric.world_size) for each in fabric.broadcast(outcomes, rank)]
 
 
 def _outcome(source: str, result: Result, truth: np.ndarray) -> FrameOutcome:

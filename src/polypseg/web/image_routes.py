@@ -20,7 +20,7 @@ from polypseg.inference.result import Result
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png, read_image, shrink
 from polypseg.reports.pages import data_url
-from polypseg.results.inputs import UniqueNames
+from polypseg.results.names import UniqueNames
 from polypseg.web.models import Models
 from polypseg.web.settings import Settings
 from polypseg.web.uploads import UPLOAD_BODY, Slots, display_name, uploaded

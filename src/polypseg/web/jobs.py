@@ -11,7 +11,9 @@ from typing import BinaryIO, Literal
 
 from polypseg.errors import PolypsegError
 from polypseg.inference.segmenter import Segmenter
-from polypseg.results.video_run import Summary, VideoRun, write_video_report
+from polypseg.results.summary import Summary
+from polypseg.results.video_plan import VideoJob
+from polypseg.results.video_run import VideoRun
 from polypseg.tracking.frames import FrameResult
 
 State = Literal["queued", "running", "done", "failed"]
@@ -36,15 +38,15 @@ class Job:
     def work(self) -> None:
         self.state = "running"
         try:
-            summary = self.run.process(self.folder / "upload", self.folder, self._show, self.name)
-            write_video_report(self.folder, summary, self.name)
-            self.summary, self.error = summary, summary["stopped"]
+            job = VideoJob(str(self.folder / "upload"), self.folder, self.name)
+            self.summary = self.run.process(job, self._show, self.name)
+            self.error = self.summary.stopped
         except (PolypsegError, OSError) as error:
             self.error = getattr(error, "strerror", None) or str(error)
         finally:
             (self.folder / "upload").unlink(missing_ok=True)
             self.progress, self.ended = 1.0, time.monotonic()
-            self.state = "done" if self.summary and self.summary["frames"] else "failed"
+            self.state = "done" if self.summary and self.summary.frames else "failed"
 
     def _show(self, result: FrameResult, duration: float | None) -> None:
         self.frames, self.progress = result.frame + 1, min(1.0, result.time / duration) if duration else None

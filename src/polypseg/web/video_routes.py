@@ -27,6 +27,19 @@ class JobOut(BaseModel):
     summary: dict[str, Any] | None
 
 
+def _described(job: Job) -> JobOut:
+    summary = job.summary.to_dict() if job.summary else None
+    return JobOut(
+        id=job.id,
+        name=job.name,
+        state=job.state,
+        progress=job.progress,
+        frames=job.frames,
+        error=job.error,
+        summary=summary,
+    )
+
+
 def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
     router, slots = APIRouter(prefix="/api/jobs"), Slots(settings.job_queue)
 
@@ -45,11 +58,11 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
         with slots.take(jobs.unfinished()):
             async with uploaded(request, settings.video_bytes) as (file,):
                 job = await asyncio.to_thread(jobs.submit, file.file, display_name(file), segmenter)
-        return JobOut.model_validate(job, from_attributes=True)
+        return _described(job)
 
     @router.get("/{key}")
     async def read_job(key: str) -> JobOut:
-        return JobOut.model_validate(find(key), from_attributes=True)
+        return _described(find(key))
 
     @router.delete("/{key}", status_code=204)
     def delete_job(key: str) -> None:
@@ -58,12 +71,12 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
 
     @router.get("/{key}/{name:path}", response_class=FileResponse)
     async def read_job_file(key: str, name: str) -> FileResponse:
-        """overlay.mp4, frames.jsonl, polyps.json, report.html, or a finding's thumbnail."""
+        """overlay.mp4, frames.jsonl, polyps.json, report.html, or a finding's thumbnail or clip."""
         job = find(key)
         if job.state != "done" or not job.summary:
             raise HTTPException(409, f"The job is {job.state}, so it has no files.")
-        if name not in {*_FILES, *(finding["thumbnail"] for finding in job.summary["polyps"])}:
-            raise HTTPException(404, f"A job's files are {', '.join(_FILES)} and its thumbnails.")
+        if name not in {*_FILES, *(file for each in job.summary.polyps for file in (each.thumbnail, each.clip))}:
+            raise HTTPException(404, f"A job's files are {', '.join(_FILES)} and its thumbnails and clips.")
         return FileResponse(job.folder / name)
 
     return router

@@ -1,0 +1,45 @@
+"""Doing a study's jobs in this process."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from polypseg.errors import PolypsegError
+from polypseg.inference.segmenter import Segmenter
+from polypseg.parallel import map_ahead
+from polypseg.results.image_log import ImageJob
+from polypseg.results.image_run import ImageRun
+from polypseg.results.outcome import Options, Outcome
+from polypseg.results.rows import Row
+from polypseg.results.summary import Summary
+from polypseg.results.video_plan import VideoJob
+
+if TYPE_CHECKING:
+    from polypseg.tracking.frames import FrameResult
+
+
+@dataclass(frozen=True)
+class LocalWorkers:
+    """Setting `stop` ends the work cleanly. `show` gets each frame of a video, and when that ends, if it is known."""
+
+    segmenter: Segmenter
+    out: Path
+    options: Options
+    stop: threading.Event = field(default_factory=threading.Event)
+    show: Callable[[VideoJob, "FrameResult", float | None], None] = lambda *_: None
+
+    def images(self, jobs: Sequence[ImageJob]) -> Iterator[tuple[Outcome, Row]]:
+        wanted = (job for job in jobs if not self.stop.is_set())
+        return map_ahead(ImageRun(self.segmenter, self.out, self.options).process, wanted, self.segmenter.workers)
+
+    def videos(self, jobs: Sequence[VideoJob]) -> Iterator[tuple[VideoJob, Summary | PolypsegError]]:
+        for job in (job for job in jobs if not self.stop.is_set()):
+            from polypseg.results.video_run import VideoRun  # slow to import, and many runs see no video
+
+            try:
+                yield job, VideoRun(self.segmenter, self.options, self.stop).process(job, partial(self.show, job))
+            except PolypsegError as error:
+                yield job, error
