@@ -66,6 +66,17 @@ def dice(first, second):
     return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
+def drifting(image, count):
+    """Frames in which the camera sways over `image`, so that no two are alike."""
+    shifts = (np.float32([[1, 0, 9 * np.sin(step / 5)], [0, 1, 6 * np.cos(step / 7)]]) for step in range(count))
+    return [cv2.warpAffine(image, shift, image.shape[1::-1]) for shift in shifts]
+
+
+def frames_of(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
 def blob(seed, size=(64, 80)):
     """A mottled image with one green disc, and the disc's mask."""
     random = np.random.default_rng(seed)

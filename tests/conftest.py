@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -33,6 +34,28 @@ def real_data():
     if "POLYPSEG_DATA" not in os.environ:
         pytest.skip("POLYPSEG_DATA is not set")
     return Path(os.environ["POLYPSEG_DATA"])
+
+
+@pytest.fixture(scope="session")
+def polyp(scenes):
+    """A small frame with one polyp."""
+    return scenes[0][0][::2, ::2]
+
+
+@pytest.fixture(scope="session")
+def clean(scenes):
+    return scenes[3][0][::2, ::2]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("POLYPSEG_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs Chromium on PATH, or in POLYPSEG_CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

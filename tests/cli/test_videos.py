@@ -18,11 +18,6 @@ FAST = ("--model", "fast", "--out", "out")
 QUICK = {"preset": "ultrafast", "g": "5"}
 
 
-@pytest.fixture(scope="module")
-def polyp(scenes):
-    return scenes[0][0][::2, ::2]
-
-
 def overlay_times(folder):
     with av.open(str(folder / "overlay.mp4")) as container:
         assert (container.streams.video[0].codec_context.name, container.streams.video[0].codec_context.pix_fmt) == (

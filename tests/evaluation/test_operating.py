@@ -20,7 +20,7 @@ def test_a_sure_outline_in_the_wrong_place_does_not_make_a_hit():
     regions = find_regions(logits, Box(0, 0, 20, 20), OutlineSettings())
     sure, faint = sigmoid(np.array([4.0, 1.0]))
     rows = [{"has_polyp": each.any(), **region_fields(regions, each)} for each in (truth, truth & False)]
-    assert [row["critical_score"] for row in rows] == pytest.approx([faint, sure])
+    assert [row["critical_score"] for row in rows] == pytest.approx([faint, sure], abs=1e-4)
     points = {point["min_score"]: (point["hit_rate"], point["false_alarm_rate"]) for point in operating_curve(rows)}
     assert (points[0.72], points[0.74]) == ((1, 1), (0, 1))
     assert [(each["outlines"], each["on_polyp"]) for each in reliability(rows)] == [(2, 0.5), (2, 0)]

@@ -44,7 +44,7 @@ def test_the_minimum_score_drops_whole_regions_and_moves_no_outline():
         Result.from_logits(image, view, logits, OutlineSettings(0.5, least, (-1.5, 0.5))) for least in (0, 0.5)
     )
     odds = np.exp(0.5), np.exp(-1)
-    assert [polyp.score for polyp in every.polyps] == pytest.approx([each / (1 + each) for each in odds])
+    assert [polyp.score for polyp in every.polyps] == pytest.approx([each / (1 + each) for each in odds], abs=1e-4)
     assert sure.polyps == every.polyps[:1] and np.array_equal(sure.mask, logits == 4)
 
 

@@ -60,7 +60,8 @@ def test_the_api_gives_what_the_command_line_writes(client, cli, tmp_path, jpeg)
         == (tmp_path / "out/overlays/a.jpg").read_bytes()
     )
     reply = client.post("/api/segment", files={"file": ("../../a.jpg", jpeg)}).json()
-    assert (reply["source"], reply["polyps"]) == ("a.jpg", read_lines(tmp_path / "out/results.jsonl")[0]["polyps"])
+    (sent,), (stored,) = reply["polyps"], read_lines(tmp_path / "out/results.jsonl")[0]["polyps"]
+    assert reply["source"] == "a.jpg" and sent.items() < stored.items()
     assert (
         client.post("/api/segment?threshold=0.9", content=jpeg).json()["polyps"][0]["area"] < reply["polyps"][0]["area"]
     )

@@ -1,17 +1,13 @@
 import json
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from builders import PROGRAM, save, write_dicom, write_video
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-CHROMIUM = os.environ.get("POLYPSEG_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in POLYPSEG_CHROMIUM")
 expect.set_options(timeout=60_000)
 
 
@@ -24,12 +20,6 @@ def address():
             yield next(match[0] for line in server.stderr if (match := re.search(r"http://\S+", line)))
         finally:
             server.terminate()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture

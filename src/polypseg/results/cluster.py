@@ -32,6 +32,7 @@ _IMAGES_PER_TASK = 16
 _RETRIES = 5
 # A GPU is shared by this many tasks, since each also decodes on a core.
 _TASKS_PER_GPU = 4
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "warning"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class RayWorkers:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Joins the cluster at `address` or, for "local", starts one that only this machine can reach."""
-    with private_ray() if address == "local" else _environment({"RAY_USAGE_STATS_ENABLED": "0"}):
+    with private_ray() if address == "local" else _environment(_QUIET):
         import ray
 
         # Ray's default would set aside a third of the memory for objects, and only rows of JSON pass through it.
@@ -122,7 +123,7 @@ def private_ray() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as home:
         # Even with its usage reports off, a head that lacks this file asks the clouds' metadata services where it is.
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
-        switches = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        switches = {**_QUIET, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         # Python would look for the user's own packages under the new home.
         with _environment({"HOME": home, "USERPROFILE": home, "PYTHONUSERBASE": site.getuserbase(), **switches}):
             yield

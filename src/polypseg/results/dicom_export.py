@@ -22,7 +22,7 @@ _MOST_PIXELS = 4 * 10**9
 # A source must have these, though they may be empty. Some leave them out.
 _MAY_BE_EMPTY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "Modality"),
 )
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 
