@@ -110,5 +110,5 @@ def eager_mask(model, image):
 
     with torch.no_grad():
         pixels = torch.from_numpy(cv2.resize(image, (352, 352))).permute(2, 0, 1)[None].contiguous() / 255
-        logits = model.network(model.normalise(pixels))[-1]
-        return torch.nn.functional.interpolate(logits, image.shape[:2], mode="bilinear")[0, 0].numpy() > 0
+        logits = model.network(model.normalise(pixels.to(next(model.parameters()).device)))[-1]
+        return torch.nn.functional.interpolate(logits, image.shape[:2], mode="bilinear")[0, 0].cpu().numpy() > 0

@@ -2,8 +2,6 @@
 
 import sys
 
-import torch
-
 from benchmarks.common import PROGRAM, frames, run, seconds, write_dataset
 from polypseg.inference.runtime import OnnxRuntime
 from polypseg.media.images import read_image
@@ -35,7 +33,3 @@ def measure(scratch):
         rate = COUNT / (taken / times - decoding)
         yield f"{times * COUNT:,} JPEGs, fast, decoding aside", rate, "the network alone", COUNT / alone, "images/s"
     yield f"{10 * COUNT:,} JPEGs, fast, peak memory", memory[1], f"{COUNT:,} JPEGs", memory[0], "MB"
-
-    if torch.cuda.is_available():
-        taken, _ = run(*PROGRAM, "predict", many, "--no-overlay", "--device", "cuda", "--out", scratch / "gpu")
-        yield f"{10 * COUNT:,} JPEGs, accurate, GPU", 10 * COUNT / taken, "decoding alone", COUNT / decoding, "images/s"

@@ -40,13 +40,3 @@ def measure(scratch):
         ):
             model(torch.zeros(1, model.info.size, model.info.size, 3, dtype=torch.uint8))
         yield name, counter.get_total_flops() / ours[name] / 1e6, "a large float32 product", peak, "GFLOP/s"
-
-    if torch.cuda.is_available():
-        from polypseg.inference.outline_settings import OutlineSettings
-        from polypseg.inference.segmenter import segment_with
-        from polypseg.inference.torch_runtime import TorchRuntime
-
-        plain = TorchRuntime(peer, "cuda")
-        on_gpu = median_ms(lambda image: segment_with(plain, image, OutlineSettings()).mask, usual, 200)
-        for name in SHIPPED:
-            yield f"{name}, GPU", array_to_mask(name, usual, 500, "cuda"), "PraNet, eager, GPU", on_gpu, "ms"

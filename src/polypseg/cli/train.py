@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A .toml file, or finetune, accurate, fast, naf_ucanet or dcrnet.")],
+    recipe: Annotated[str, typer.Argument(help="A .toml file, or a built-in name such as finetune or dcrnet.")],
     data: DataOption,
     out: Annotated[Path, typer.Option(metavar="RUN", help="Folder for the run.")],
     start: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Start from a trained model.")] = None,
