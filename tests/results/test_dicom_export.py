@@ -18,7 +18,7 @@ def objects(cli, tmp_path, polyp, clean):
     frames = drifting(clean, 3) + drifting(polyp, 12)
     write_dicom(tmp_path / "in/still.dcm", [polyp])
     write_dicom(tmp_path / "in/clean.dcm", [clean])
-    write_dicom(tmp_path / "in/clip.dcm", frames)
+    write_dicom(tmp_path / "in/clip.dcm", [frame[1:, 1:] for frame in frames])  # a frame ends in mid-byte
     write_dicom(tmp_path / "in/h264.dcm", frames, write_video(tmp_path / "inner.mp4", frames).read_bytes())
     cli(*PREDICT, "--frame-masks")
     cli(*PREDICT, "--dicom")

@@ -52,7 +52,7 @@ def test_tables_tell_recordings_of_one_name_apart_and_keep_names_as_text(cli, tm
 def test_clips_and_thumbnails_leave_out_the_surround_and_its_text(cli, tmp_path, polyp, clean):
     def captured(view):
         capture = np.zeros((260, 480, 3), np.uint8)
-        capture[10:250, 170:470] = view
+        capture[10:250, 170:470] = view * polyp.any(axis=2, keepdims=True)
         for place in ((5, 60), (5, 200), (169, 18)):  # the last stands in a corner of the view
             cv2.putText(capture, "DOE", place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, (0, 0, 255))
         return capture

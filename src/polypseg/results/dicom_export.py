@@ -1,5 +1,6 @@
 """Outlines as a DICOM Segmentation object, which refers to its source and so carries the patient's tags."""
 
+import copy
 import warnings
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -9,7 +10,9 @@ import cv2
 import highdicom
 import numpy as np
 import pydicom
+from pydicom.pixels.utils import pack_bits
 from pydicom.sr.codedict import codes
+from pydicom.tag import Tag
 
 from polypseg.errors import PolypsegError
 from polypseg.files import replacing
@@ -17,12 +20,12 @@ from polypseg.inference.polyp import mask_of
 from polypseg.media.dicom import frame_count, read_header
 from polypseg.results.rows import Row, regions_of
 
-# highdicom holds every outlined frame in memory, a byte per pixel.
-_MOST_PIXELS = 4 * 10**9
+# A gigabyte, at one bit each. The whole object is held in memory.
+_MOST_PIXELS = 8 * 10**9
 # A source must have these, though they may be empty. Some leave them out.
 _MAY_BE_EMPTY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "Modality"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
 _UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 
@@ -40,27 +43,30 @@ def write_segmentation(path: Path, source: Path, rows: Iterable[Row], model: str
     if len(outlined) * header.Rows * header.Columns > _MOST_PIXELS:
         raise PolypsegError(f"{source} has too many frames with an outline for one DICOM segmentation.")
     # An object needs one frame, even if it is empty.
-    masks = np.zeros((max(1, len(outlined)), header.Rows, header.Columns), np.uint8)
-    for mask, row in zip(masks, outlined, strict=False):
-        shown = mask_of(regions_of({"polyps": row["polyps"]}), row["height"], row["width"]).view(np.uint8)
-        mask[:] = cv2.resize(shown, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)  # for non-square pixels
+    outlined = outlined or [{"polyps": [], "width": 1, "height": 1, "frame": 0}]
     try:
-        segmentation = _segmentation(header, masks, [row.get("frame", 0) for row in outlined] or [0], model)
+        segmentation = _still_segmentation(header, _mask(outlined[0], header), model)
+        if frame_count(header) > 1:
+            _extend_to_clip(segmentation, header, outlined)
     except (ValueError, TypeError, AttributeError, KeyError):  # the messages may quote tags
         raise PolypsegError(f"The tags of {source} do not allow a DICOM segmentation that refers to it.") from None
     with replacing(path) as partial:
         segmentation.save_as(partial)
 
 
-def _segmentation(header: pydicom.Dataset, masks: np.ndarray, frames: list[int], model: str) -> pydicom.Dataset:
-    """`frames` are the places in the source, from 0, of the `masks`."""
+def _mask(row: Row, header: pydicom.Dataset) -> np.ndarray:
+    """On the source's own grid, whose pixels need not be square as the shown ones are."""
+    shown = mask_of(regions_of({"polyps": row["polyps"]}), row["height"], row["width"]).view(np.uint8)
+    return cv2.resize(shown, (header.Columns, header.Rows), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _still_segmentation(source: pydicom.Dataset, mask: np.ndarray, model: str) -> pydicom.Dataset:
+    header = copy.deepcopy(source)
     for name in _MAY_BE_EMPTY:
         header.setdefault(name, None)
-    # highdicom wants a mask for every frame of the source, so it is shown one that has only these.
-    moving = frame_count(header) > 1
-    header.NumberOfFrames = len(masks)
-    if not moving:
-        del header.NumberOfFrames
+    # highdicom refuses a source of several frames that have no place in space, so it is shown a still.
+    header.SOPClassUID = pydicom.uid.VLEndoscopicImageStorage
+    header.pop("NumberOfFrames", None)
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "polypseg", codes.cid7162.ArtificialIntelligence, version("polypseg"), parameters={"model": Path(model).name}
     )
@@ -74,7 +80,7 @@ def _segmentation(header: pydicom.Dataset, masks: np.ndarray, frames: list[int],
     )
     segmentation = highdicom.seg.Segmentation(
         source_images=[header],
-        pixel_array=masks,
+        pixel_array=mask,
         segmentation_type=highdicom.seg.SegmentationTypeValues.BINARY,
         segment_descriptions=[polyp],
         series_instance_uid=highdicom.UID(),
@@ -86,9 +92,30 @@ def _segmentation(header: pydicom.Dataset, masks: np.ndarray, frames: list[int],
         software_versions=version("polypseg"),
         device_serial_number="0",
         series_description="polypseg outlines, for research only",
+        content_label="POLYPS",
         omit_empty_frames=False,
     )
-    if moving:
-        for groups, frame in zip(segmentation.PerFrameFunctionalGroupsSequence, frames, strict=True):
-            groups.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = frame + 1
+    segmentation.setdefault("PatientOrientation", source.get("PatientOrientation"))
+    for element in segmentation.iterall():
+        if element.keyword == "ReferencedSOPClassUID":
+            element.value = source.SOPClassUID
     return segmentation
+
+
+def _extend_to_clip(segmentation: pydicom.Dataset, header: pydicom.Dataset, rows: list[Row]) -> None:
+    """Give a still's segmentation one frame per row, each referring to its frame of the source."""
+    time = copy.deepcopy(segmentation.DimensionIndexSequence[0])
+    time.DimensionIndexPointer, time.FunctionalGroupPointer = Tag("TemporalPositionIndex"), Tag("FrameContentSequence")
+    time.DimensionDescriptionLabel = "Temporal Position Index"
+    segmentation.DimensionIndexSequence.append(time)
+    first = segmentation.PerFrameFunctionalGroupsSequence.pop()
+    for place, row in enumerate(rows, 1):
+        groups = copy.deepcopy(first)
+        groups.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = row["frame"] + 1
+        groups.FrameContentSequence[0].TemporalPositionIndex = place
+        groups.FrameContentSequence[0].DimensionIndexValues = [1, place]
+        segmentation.PerFrameFunctionalGroupsSequence.append(groups)
+    segmentation.NumberOfFrames = len(rows)
+    # Frames follow each other without padding, and eight of them always fill whole bytes.
+    eights = (np.stack([_mask(row, header) for row in rows[start : start + 8]]) for start in range(0, len(rows), 8))
+    segmentation.PixelData = b"".join(pack_bits(masks, pad=False) for masks in eights)
