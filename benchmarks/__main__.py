@@ -8,7 +8,20 @@ from pathlib import Path
 from polypseg.parallel import core_count
 from polypseg.reports.tables import render
 
-NAMES = ("frames", "folders", "scoring", "clip", "layouts", "video", "live", "server", "training", "scale", "gpu")
+NAMES = (
+    "frames",
+    "folders",
+    "scoring",
+    "clip",
+    "layouts",
+    "video",
+    "live",
+    "server",
+    "training",
+    "archive",
+    "scale",
+    "gpu",
+)
 
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

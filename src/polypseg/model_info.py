@@ -1,7 +1,7 @@
 """Where a model's weights are, and what travels with them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -46,6 +46,8 @@ class ModelInfo:
     # Format 1 has neither of these: its scores are mean probabilities, and it keeps every region.
     min_score: float = 0.0
     calibration: tuple[float, ...] | None = None
+    # See `datasets.seen_frames`. Empty before format 3.
+    seen_frames: str = field(default="", repr=False)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)})

@@ -13,8 +13,9 @@ from rich.progress import Progress
 
 from polypseg.datasets.check import check
 from polypseg.datasets.discovery import require_no_problems
-from polypseg.datasets.inspection import inspect, leaks_among
+from polypseg.datasets.inspection import InspectedFrame, inspect, leaks_among
 from polypseg.datasets.samples import Sample
+from polypseg.datasets.seen_frames import stored_text
 from polypseg.datasets.splits import choose_validation
 from polypseg.errors import UsageError
 from polypseg.files import write_whole
@@ -122,8 +123,8 @@ def train(
             progress.update(task, completed=state.progress, description=f"Training: {note}")
 
         progress.reset(task, total=1, description="Training")
-        counts = Counter(sample.dataset for sample in data.training.samples)
-        model = Model(network, _info(recipe, counts, start, teacher))
+        trained_on = [each for each in frames if each.sample.key not in names]
+        model = Model(network, _info(recipe, trained_on, start, teacher))
         trainer = stack.enter_context(closing(Trainer(fabric, model, record, data, run, teacher)))
         state = trainer.fit(show, checkpoint_seconds, bool(start))
         if not fabric.is_global_zero:
@@ -154,15 +155,16 @@ def _network(recipe: Recipe, start: Model | None, run: RunFolder) -> Network:
     return network
 
 
-def _info(recipe: Recipe, counts: Counter[str], start: Model | None, teacher: Model | None) -> ModelInfo:
+def _info(recipe: Recipe, frames: list[InspectedFrame], start: Model | None, teacher: Model | None) -> ModelInfo:
     """A model inherits the training data and terms of its start and its teacher."""
-    terms = recipe.terms
-    for parent in filter(None, (teacher, start)):
-        terms = parent.info.terms if terms in parent.info.terms else f"{parent.info.terms} {terms}"
-        counts = Counter(parent.info.training_data) | counts  # a dataset seen again counts once
-    if start:
-        return replace(start.info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms)
-    return ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, recipe.crop_to_view, dict(counts), terms)
+    terms, counts = recipe.terms, Counter(each.sample.dataset for each in frames)
+    parents = [parent.info for parent in (teacher, start) if parent]
+    for parent in parents:
+        terms = parent.terms if terms in parent.terms else f"{parent.terms} {terms}"
+        counts = Counter(parent.training_data) | counts  # a dataset seen again counts once
+    seen = stored_text((each.fingerprint for each in frames), (parent.seen_frames for parent in parents))
+    info = start.info if start else ModelInfo(recipe.network.model_dump(mode="json"), recipe.size, True, {}, "")
+    return replace(info, crop_to_view=recipe.crop_to_view, training_data=dict(counts), terms=terms, seen_frames=seen)
 
 
 def _identity(model: Model | None) -> str | None:
