@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest lint notebook
 
 demo: .venv-demo/installed
 	.venv-demo/bin/polypseg demo
@@ -11,6 +11,13 @@ test: .venv/installed
 # The same tests, with each dependency at the lowest version that pyproject.toml allows.
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -q
+
+# The example, run in a scratch folder on a wheel that is installed there.
+notebook: .venv/installed
+	venv="$$PWD/.venv/bin" && scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	"$$venv/python" -m pip install --quiet --no-deps --target "$$scratch/site" . && \
+	cp examples/own_network.ipynb "$$scratch" && cd "$$scratch" && \
+	PYTHONPATH="$$scratch/site" PATH="$$venv:$$PATH" jupyter execute own_network.ipynb
 
 lint: .venv/installed
 	.venv/bin/ruff check .

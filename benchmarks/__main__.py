@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from polypseg.parallel import core_count
-from polypseg.reports.tables import render
+from polypseg.tables import render
 
 NAMES = (
     "frames",

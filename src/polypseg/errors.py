@@ -19,6 +19,10 @@ class UsageError(PolypsegError):
     """The call itself is wrong. The command line exits with status 2."""
 
 
+class OwnCodeError(UsageError):
+    """A file can only be used by importing code that it names, and the user has not named that code."""
+
+
 class NotAStillError(PolypsegError):
     """A recording was given where one image is expected."""
 

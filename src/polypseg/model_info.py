@@ -11,6 +11,7 @@ from polypseg.errors import UsageError
 FORMAT_VERSION = 3
 METADATA_KEY = "polypseg"
 SHIPPED = ("accurate", "fast")
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 ModelSource = str | PathLike[str]
 
@@ -33,15 +34,18 @@ def locate_model(model: ModelSource, in_run: str = "model.onnx") -> Path:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """`mean` and `std` apply to RGB values from 0 to 1. `training_data` counts the frames of each dataset."""
+    """`mean` and `std` apply to RGB values from 0 to 1. `training_data` counts the frames of each dataset.
+
+    A model from elsewhere has an empty `network`, and a `size` of 0 if it takes images as they are.
+    """
 
     network: dict[str, Any]
     size: int
     crop_to_view: bool
     training_data: dict[str, int]
     terms: str
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mean: tuple[float, ...] = IMAGENET[0]
+    std: tuple[float, ...] = IMAGENET[1]
     threshold: float = 0.5
     # Format 1 has neither of these: its scores are mean probabilities, and it keeps every region.
     min_score: float = 0.0
@@ -55,7 +59,10 @@ class ModelInfo:
     @classmethod
     def from_json(cls, text: str | None, source: object) -> Self:
         if text is None:
-            raise UsageError(f"{source} is not a polypseg model. Make one with `polypseg export`.")
+            raise UsageError(
+                f"{source} is not a polypseg model. To predict with an ONNX file from elsewhere, give its size and "
+                "normalisation (--size, --normalisation)."
+            )
         try:
             fields = json.loads(text)
             if fields.pop("format") > FORMAT_VERSION:

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.terminal import printable
+import polypseg
+from polypseg.cli.options import ClassesOption, PolypFreeOption
 from polypseg.errors import UsageError
+from polypseg.terminal import printable
 
 
 class Style(StrEnum):
@@ -24,20 +26,25 @@ def compare(
     ],
     metric: Annotated[str, typer.Option(help="Any figure of the results, such as iou or false_alarm_rate.")] = "dice",
     style: Annotated[Style, typer.Option("--format")] = Style.text,
+    paper: Annotated[bool, typer.Option("--paper", help="Datasets across and methods down, the best in bold.")] = False,
+    quoted: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Published figures for that table: method, protocol, ...")
+    ] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw cases side by side.")] = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(metavar="DATA...", help="The scored frames, for --picture.")
+    ] = None,
+    cases: Annotated[
+        list[str] | None,
+        typer.Option("--case", help="A frame to draw; may be repeated. Default: the last run's worst."),
+    ] = None,
+    polyp_free: PolypFreeOption = None,
+    classes: ClassesOption = None,
 ) -> None:
     """Set runs side by side, with paired differences from the first and their 95% intervals."""
-    from polypseg.evaluation.comparison import compare as pair
-    from polypseg.evaluation.evaluate import read_scores
-    from polypseg.reports.tables import Cell, render
-
-    if len(set(results)) < len(results):
-        raise UsageError("A result is given twice.")
-    distinct = len({path.stem for path in results}) == len(results)
-    runs = {path.stem if distinct else str(path): read_scores(path) for path in results}
-    lines = pair(runs, metric)
-    protocol = next(iter(runs.values()))["protocol"]
-    rows: list[list[Cell]] = [
-        ["Dataset", "Run", f"{metric} ({protocol} protocol)", "Difference", "95% low", "95% high"]
-    ]
-    rows += [[line.dataset, line.run, line.value, line.difference, line.low, line.high] for line in lines]
-    print(printable(render(rows, style)))
+    if bool(picture) != bool(data or polyp_free) or (cases and not picture):
+        raise UsageError("--picture needs the frames in --data, and --data and --case need --picture.")
+    comparison = polypseg.compare(results, metric=metric, quoted=quoted)
+    print(printable(comparison.table(style) if paper or quoted else comparison.differences_table(style)))
+    if picture:
+        comparison.picture(data or (), cases or 6, out=picture, polyp_free=polyp_free or (), classes=classes or ())

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from polypseg.cli.predict import predict
-from polypseg.cli.terminal import printable
+from polypseg.terminal import printable
 
 
 def demo(out: Annotated[Path, typer.Option(help="Folder for the frames and results.")] = Path("polypseg-demo")) -> None:

@@ -1,12 +1,12 @@
 """`polypseg evaluate`."""
 
-import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import polypseg
 from polypseg.cli.options import (
     DATA_HELP,
     MODEL_HELP,
@@ -15,12 +15,14 @@ from polypseg.cli.options import (
     DeviceOption,
     ExtraRowsOption,
     GroupsOption,
+    LogitsOption,
     MinScoreOption,
+    NormalisationOption,
     PolypFreeOption,
+    SizeOption,
     ThresholdOption,
 )
-from polypseg.cli.terminal import complain, printable, progress_bars
-from polypseg.errors import UsageError
+from polypseg.terminal import complain, printable
 
 
 class Protocol(StrEnum):
@@ -56,44 +58,42 @@ def evaluate(
     min_score: MinScoreOption = None,
     threshold: ThresholdOption = None,
     device: DeviceOption = Device.auto,
+    size: SizeOption = None,
+    normalisation: NormalisationOption = None,
+    logits: LogitsOption = False,
+    cost: Annotated[bool, typer.Option("--cost", help="Also measure parameters, multiply-adds and latency.")] = False,
 ) -> None:
     """Score a model, or saved maps, against labelled frames."""
-    from polypseg.datasets.discovery import find_datasets
-    from polypseg.evaluation.evaluate import evaluate as score
-    from polypseg.evaluation.evaluate import select_split
-    from polypseg.evaluation.predictors import ModelPredictor, Predictor, SavedMaps
-    from polypseg.files import require_output_file, write_whole
-    from polypseg.parallel import worker_count
-    from polypseg.reports.scores import scores_page, summary_rows
-    from polypseg.reports.tables import render
+    from polypseg.evaluation.scores import IncompleteScoresError
+    from polypseg.files import require_output_file
 
-    if bool(model) == bool(predictions):
-        raise UsageError("Give either --model or --predictions.")
-    if (threshold, min_score) != (None, None) and (predictions or protocol != Protocol.standard):
-        raise UsageError("--min-score and --threshold apply only to a model under the standard protocol.")
-    for path in (json_file, report):
-        require_output_file(path, data or [])
-    datasets = select_split(find_datasets(data or [], polyp_free or [], groups, classes or [], extra_rows), split)
-    predictor: Predictor
-    if predictions:
-        predictor = SavedMaps(predictions, datasets)
-    else:
-        from polypseg.inference.segmenter import Segmenter
-
-        predictor = ModelPredictor(
-            Segmenter(str(model), device=device, threshold=threshold, min_score=min_score, workers=worker_count())
+    require_output_file(json_file, data or [])
+    try:
+        scores = polypseg.evaluate(
+            data or (),
+            model,
+            predictions=predictions,
+            protocol=str(protocol),
+            split=split,
+            polyp_free=polyp_free or (),
+            groups=groups,
+            classes=classes or (),
+            extra_rows=extra_rows,
+            min_score=min_score,
+            threshold=threshold,
+            device=device,
+            size=size,
+            normalisation=normalisation,
+            logits=logits,
+            cost=cost,
+            report=report,
         )
-
-    with progress_bars() as progress:
-        task = progress.add_task("Scoring", total=sum(len(dataset.samples) for dataset in datasets))
-        scores = score(datasets, predictor, protocol, lambda: progress.advance(task))
-    for name, error in scores["errors"].items():
-        complain(f"{name} was not scored. {error}")
-    if scores["datasets"]:
-        print(printable(f"{scores['model']}, {protocol} protocol\n{render(summary_rows(scores))}"))
+    except IncompleteScoresError as error:
+        complain(str(error))
+        scores = error.scores
+    if scores.datasets:
+        print(printable(scores.table()))
         if json_file:
-            write_whole(json_file, json.dumps(scores))
-        if report:
-            write_whole(report, scores_page(scores, datasets, predictor))
-    if scores["errors"]:
+            scores.save(json_file)
+    if scores.errors:
         raise typer.Exit(1)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.terminal import say
 from polypseg.errors import UsageError, require_extra
+from polypseg.terminal import say
 
 _MOST_FRAMES = 32
 
@@ -22,6 +22,7 @@ def export(
     average_with: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Average the weights with those that the run started from.")
     ] = None,
+    recipe: Annotated[str | None, typer.Option(help="For a network of your own: the recipe that names it.")] = None,
     min_score: Annotated[float | None, typer.Option(help="Store this as the model's default minimum score.")] = None,
     images: Annotated[
         Path | None,
@@ -36,6 +37,7 @@ def export(
     from polypseg.networks.loading import load_model
     from polypseg.training.averaging import average_into
     from polypseg.training.export import export as write
+    from polypseg.training.recipe import own_network
     from polypseg.training.storage import load_for_export
 
     if out.suffix != ".onnx":
@@ -43,9 +45,10 @@ def export(
     frames = list(islice(walk(images, is_picture), _MOST_FRAMES)) if images else []
     if images and not frames:
         raise UsageError(f"{images} holds no images.")
-    loaded = load_for_export(model)
+    named = own_network(recipe) if recipe else None
+    loaded = load_for_export(model, named)
     if average_with:
-        average_into(loaded, load_model(average_with))
+        average_into(loaded, load_model(average_with, named))
     if min_score is not None:
         require_min_score(min_score)
         loaded.info = replace(loaded.info, min_score=min_score)

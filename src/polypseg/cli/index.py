@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.terminal import say
 from polypseg.errors import UsageError
+from polypseg.terminal import say
 
 
 def index(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that predict wrote.")]) -> None:

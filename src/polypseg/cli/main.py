@@ -3,9 +3,11 @@
 import io
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+import polypseg
 from polypseg.cli.check import check
 from polypseg.cli.compare import compare
 from polypseg.cli.demo import demo
@@ -16,9 +18,9 @@ from polypseg.cli.predict import predict
 from polypseg.cli.serve import serve
 from polypseg.cli.split import split
 from polypseg.cli.table import table
-from polypseg.cli.terminal import complain
 from polypseg.cli.train import train
 from polypseg.errors import PolypsegError, UsageError
+from polypseg.terminal import complain
 
 # Options that take every value up to the next option, which Typer cannot declare.
 _GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--classes", "--test"}
@@ -28,8 +30,16 @@ for command in (demo, predict, index, evaluate, compare, check, split, train, ta
     app.command()(command)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"polypseg {polypseg.__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _about() -> None:
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
     """Outline polyps in colonoscopy images and video."""
 
 

@@ -14,7 +14,7 @@ class Device(StrEnum):
 
 
 DATA_HELP = "Folders of images and masks; COCO, CVAT or YOLO exports; CSV lists."
-MODEL_HELP = "accurate, fast, a run folder or an .onnx file."
+MODEL_HELP = "accurate, fast, a run folder, an .onnx file or your own module:function."
 
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU when there is one.")]
 ThresholdOption = Annotated[
@@ -24,6 +24,11 @@ MinScoreOption = Annotated[
     float | None,
     typer.Option(help="Lowest score kept: lower misses less, higher gives fewer false alarms. Default: the model's."),
 ]
+SizeOption = Annotated[int | None, typer.Option(help="For a model from elsewhere: the side of its square input.")]
+NormalisationOption = Annotated[
+    str | None, typer.Option(help="For a model from elsewhere: imagenet, 0-1, 0-255, or R,G,B/R,G,B means/deviations.")
+]
+LogitsOption = Annotated[bool, typer.Option("--logits", help="A model from elsewhere gives logits, not probabilities.")]
 PolypFreeOption = Annotated[
     list[Path] | None, typer.Option(metavar="DIR...", help="Folders of frames without a polyp; they need no masks.")
 ]

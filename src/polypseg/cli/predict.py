@@ -10,9 +10,18 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import MODEL_HELP, Device, DeviceOption, MinScoreOption, ThresholdOption
-from polypseg.cli.terminal import progress_bars, say
+from polypseg.cli.options import (
+    MODEL_HELP,
+    Device,
+    DeviceOption,
+    LogitsOption,
+    MinScoreOption,
+    NormalisationOption,
+    SizeOption,
+    ThresholdOption,
+)
 from polypseg.errors import UsageError, require_extra
+from polypseg.terminal import progress_bars, say
 
 _INTERRUPTED = 130
 
@@ -40,6 +49,9 @@ def predict(
     ray: Annotated[
         str | None, typer.Option(metavar="local|ADDRESS", help="Spread the work over a Ray cluster with a shared disk.")
     ] = None,
+    size: SizeOption = None,
+    normalisation: NormalisationOption = None,
+    logits: LogitsOption = False,
 ) -> None:
     """Outline the polyps in images and video."""
     from polypseg.cli.predict_progress import StudyProgress, passed_over_note
@@ -71,7 +83,14 @@ def predict(
     workers = worker_count() if inputs.recordings else min(len(inputs.images), worker_count())
     # With a cluster, this process only plans.
     segmenter = Segmenter(
-        model, device="cpu" if ray else device, threshold=threshold, min_score=min_score, workers=workers
+        model,
+        device="cpu" if ray else device,
+        threshold=threshold,
+        min_score=min_score,
+        workers=workers,
+        size=size,
+        normalisation=normalisation,
+        logits=logits,
     )
     require_own(out)
     with ExitStack() as stack:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from rich.progress import Progress
 
-from polypseg.cli.terminal import complain, counted, printable, say
 from polypseg.errors import PolypsegError, name_some
 from polypseg.media.kinds import is_stream
 from polypseg.parallel import map_ahead
 from polypseg.results.outcome import Outcome, Status
 from polypseg.results.study import Study, VideoOutcome
 from polypseg.results.video_plan import VideoJob
+from polypseg.terminal import complain, counted, printable, say
 
 if TYPE_CHECKING:
     from polypseg.tracking.frames import FrameResult

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from polypseg.cli.options import Device, DeviceOption
-from polypseg.cli.terminal import say
+from polypseg.cli.options import Device, DeviceOption, LogitsOption, NormalisationOption, SizeOption
 from polypseg.errors import require_extra
+from polypseg.terminal import say
 
 
 def serve(
@@ -22,9 +22,13 @@ def serve(
     device: DeviceOption = Device.auto,
     max_image_mb: Annotated[int, typer.Option(min=1, help="Larger images get 413.")] = 50,
     max_video_mb: Annotated[int, typer.Option(min=1, help="Larger videos get 413.")] = 4000,
+    size: SizeOption = None,
+    normalisation: NormalisationOption = None,
+    logits: LogitsOption = False,
 ) -> None:
     """Start the local page and the HTTP API. The token, if any, is read from POLYPSEG_TOKEN."""
     require_extra("web")
+    from polypseg.inference.own_models import ModelForm
     from polypseg.web.server import run_server
     from polypseg.web.settings import Settings
 
@@ -33,6 +37,7 @@ def serve(
         token=os.environ.get("POLYPSEG_TOKEN") or None,
         host_names=tuple(host_names or ()),
         models=tuple(models or ()),
+        form=ModelForm(size, normalisation, logits),
         device=device,
         image_bytes=max_image_mb * 10**6,
         video_bytes=max_video_mb * 10**6,

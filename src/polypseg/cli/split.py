@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from polypseg.cli.options import ClassesOption, DataArgument, ExtraRowsOption, GroupsOption, PolypFreeOption
-from polypseg.cli.terminal import say
 from polypseg.errors import UsageError
+from polypseg.terminal import say
 
 
 def split(

@@ -14,8 +14,8 @@ from polypseg.cli.options import (
     ExtraRowsOption,
     GroupsOption,
 )
-from polypseg.cli.terminal import printable, progress_bars
 from polypseg.errors import require_extra
+from polypseg.terminal import printable, progress_bars
 
 
 def table(
@@ -38,7 +38,7 @@ def table(
     from polypseg.datasets.discovery import find_datasets, paired_samples
     from polypseg.evaluation.evaluate import select_split
     from polypseg.files import absolute, write_whole
-    from polypseg.reports.tables import render
+    from polypseg.tables import render
     from polypseg.training.experiments import load_table, run_table, table_rows
 
     plan = load_table(name, rows or [])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
 from polypseg.datasets.classes import with_classes
@@ -18,19 +19,26 @@ from polypseg.datasets.yolo import read_yolo
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.files import absolute
 
+DataSource = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+def as_paths(data: DataSource) -> list[Path]:
+    return [Path(data)] if isinstance(data, str | PathLike) else [Path(each) for each in data]
+
 
 def find_datasets(
-    paths: Sequence[Path],
-    polyp_free: Sequence[Path] = (),
-    groups: Path | None = None,
+    data: DataSource,
+    polyp_free: DataSource = (),
+    groups: str | PathLike[str] | None = None,
     classes: Sequence[str] | None = (),
     extra_rows: bool = False,
 ) -> list[Dataset]:
-    """Every dataset that `paths` hold, then the folders declared `polyp_free`, under distinct names.
+    """Every dataset that `data` holds, then the folders declared `polyp_free`, under distinct names.
 
     `groups` is a table of frames and groups, which with `extra_rows` may list other frames too. `classes` are those
     that count as polyps; None keeps them all, for a caller that needs only the images.
     """
+    paths, polyp_free = as_paths(data), as_paths(polyp_free)
     if not paths and not polyp_free:
         raise UsageError("Give some DATA: a folder of images and masks, an annotation tool's export or a CSV list.")
     found: list[Dataset] = []
@@ -43,8 +51,8 @@ def find_datasets(
             raise UsageError(f"{given} holds no images.")
         found += [replace(dataset, given=path) for dataset in datasets if dataset.samples or dataset.problems]
     found = _named_apart(found)
-    labelled = found if classes is None else with_classes(found, classes)
-    return _grouped(labelled, groups, extra_rows)
+    labelled = found if classes is None else with_classes(found, [classes] if isinstance(classes, str) else classes)
+    return _grouped(labelled, Path(groups) if groups else None, extra_rows)
 
 
 def paired_samples(datasets: Sequence[Dataset]) -> list[Sample]:

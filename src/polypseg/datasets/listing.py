@@ -7,9 +7,10 @@ from pathlib import Path
 from polypseg.datasets.groups import GROUP_HEADINGS
 from polypseg.datasets.samples import Dataset, Sample, plain
 from polypseg.datasets.split_names import split_called
-from polypseg.datasets.spreadsheets import read_rows, to_csv
+from polypseg.datasets.spreadsheets import read_rows
 from polypseg.files import absolute, write_whole
 from polypseg.media.images import encode_png
+from polypseg.tables import to_csv
 
 _COLUMNS = {
     "image": ("image", "images", "image_path"),

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from polypseg.errors import UsageError
 from polypseg.files import read_text
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from polypseg.tables import FORMULA_STARTS
 
 
 def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: int) -> list[tuple[int, dict[str, str]]]:
@@ -48,14 +47,4 @@ def _places(header: list[str], columns: Mapping[str, Sequence[str]], path: Path)
 
 def _cell(cells: list[str], place: int | None) -> str:
     text = cells[place] if place is not None and place < len(cells) else ""
-    return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA_STARTS) else text
-
-
-def to_csv(rows: Sequence[Sequence[object]]) -> str:
-    """CSV text in which no text cell can run as a spreadsheet formula."""
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-        for row in rows
-    )
-    return buffer.getvalue()
+    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text

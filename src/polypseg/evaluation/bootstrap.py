@@ -13,10 +13,7 @@ def resampled_means(values: Sequence[float], groups: Sequence[str | None], seed:
 
     Frames of one group are alike, so whole groups are drawn where there are enough of them.
     """
-    labels: dict[object, int] = {}
-    units = np.array([labels.setdefault(group or index, len(labels)) for index, group in enumerate(groups)])
-    if len(labels) < _FEWEST_GROUPS:
-        units = np.arange(len(values))
+    units = _units(groups)
     sums, sizes = np.bincount(units, np.array(values, float)), np.bincount(units)
     random = np.random.default_rng(seed)
     draws = (random.integers(len(sums), size=(_DRAWS // 20, len(sums))) for _ in range(20))
@@ -25,3 +22,14 @@ def resampled_means(values: Sequence[float], groups: Sequence[str | None], seed:
 
 def interval(means: np.ndarray) -> list[float]:
     return np.percentile(means, [2.5, 97.5]).tolist()
+
+
+def unit_count(groups: Sequence[str | None]) -> int:
+    """How many groups or frames the draws are made from."""
+    return int(_units(groups).max()) + 1
+
+
+def _units(groups: Sequence[str | None]) -> np.ndarray:
+    labels: dict[object, int] = {}
+    units = np.array([labels.setdefault(group or index, len(labels)) for index, group in enumerate(groups)])
+    return units if len(labels) >= _FEWEST_GROUPS else np.arange(len(groups))

@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from polypseg.datasets.discovery import require_no_problems
@@ -18,14 +18,13 @@ from polypseg.errors import PolypsegError, UsageError
 from polypseg.evaluation.bootstrap import interval, resampled_means
 from polypseg.evaluation.operating import operating_curve, region_fields, reliability
 from polypseg.evaluation.predictors import Predictor
-from polypseg.evaluation.protocols import METRICS, PROTOCOLS, FrameScore
+from polypseg.evaluation.protocols import PROTOCOLS, FrameScore
+from polypseg.evaluation.scores import FIGURES, DatasetScores, Scores
 from polypseg.parallel import map_ahead
 
-SCORES_VERSION = 1
-# A dataset's figure, and the field of the rows that it is the mean of.
-FIGURES = {**{name: name for name in METRICS}, "hit_rate": "hit", "false_alarm_rate": "false_alarm"}
-
-Scores = dict[str, Any]
+# Outlines are kept for pictures, in steps of this share of the frame's sides.
+OUTLINE_GRID = 256
+_MOST_OUTLINES = 20
 
 
 def select_split(datasets: Sequence[Dataset], split: str | None) -> list[Dataset]:
@@ -33,6 +32,8 @@ def select_split(datasets: Sequence[Dataset], split: str | None) -> list[Dataset
 
     Frames that are linked to those left out would flatter a model, so they are refused.
     """
+    if split not in (None, "all", *SPLITS):
+        raise UsageError(f"The split is {', '.join(SPLITS)} or all, not {split!r}.")
     if split == "all":
         return list(datasets)
     with_test = {each.given for each in datasets if any(sample.split == "test" for sample in each.samples)}
@@ -48,7 +49,7 @@ def select_split(datasets: Sequence[Dataset], split: str | None) -> list[Dataset
     return [dataset for dataset, whole in zip(kept, datasets, strict=True) if dataset.samples or not whole.samples]
 
 
-def evaluate(
+def score_datasets(
     datasets: Sequence[Dataset], predictor: Predictor, protocol: str, advance: Callable[[], None] = lambda: None
 ) -> Scores:
     """A dataset with any unreadable frame or missing prediction gets no score, and is named under "errors"."""
@@ -56,25 +57,13 @@ def evaluate(
     for dataset in datasets:
         try:
             scored[dataset.name] = _summarise(_score_frames(dataset, predictor, protocol, advance))
+        except UsageError:
+            raise
         except PolypsegError as error:
             errors[dataset.name] = str(error)
-    scores = {"format": SCORES_VERSION, "protocol": protocol, **predictor.about, "datasets": scored, "errors": errors}
-    if with_regions := [row for summary in scored.values() for row in summary["rows"] if "outlines" in row]:
-        scores |= {"operating_curve": operating_curve(with_regions), "reliability": reliability(with_regions)}
-    return scores
-
-
-def read_scores(path: Path) -> Scores:
-    try:
-        scores = json.loads(path.read_bytes())
-        newer = scores["format"] > SCORES_VERSION
-        whole = scores["protocol"] in PROTOCOLS and all(each["rows"] for each in scores["datasets"].values())
-    except (ValueError, KeyError, TypeError, AttributeError):
-        newer, whole = False, False
-    if newer:
-        raise UsageError(f"{path} was written by a newer polypseg. Upgrade to open it.")
-    if not whole:
-        raise UsageError(f"{path} is not a result of `polypseg evaluate --json`.")
+    scores = Scores(protocol, datasets=scored, errors=errors, **predictor.about)
+    if with_regions := [row for summary in scored.values() for row in summary.rows if "outlines" in row]:
+        return replace(scores, operating_curve=operating_curve(with_regions), reliability=reliability(with_regions))
     return scores
 
 
@@ -88,6 +77,8 @@ def _score_frames(
     def score(sample: Sample) -> FrameScore | str:
         try:
             prediction, truth = predictor(sample)
+        except UsageError:  # the model is at fault, not this frame
+            raise
         except PolypsegError as error:
             return str(error)
         if looks_inverted(sample, truth) and not truth.all():
@@ -95,6 +86,9 @@ def _score_frames(
         frame = PROTOCOLS[protocol](prediction, truth)
         if protocol == "standard" and prediction.regions is not None:
             frame.row.update(region_fields(prediction.regions, truth))
+        if prediction.seen is not None:
+            frame.row["seen"] = prediction.seen
+        frame.row["predicted"] = _coarse_outlines(prediction.mask)
         label = mask_digest(truth).hex()[:16] if truth.any() else None
         return replace(frame, row={"name": sample.name, "group": sample.group, "truth": label, **frame.row})
 
@@ -108,7 +102,7 @@ def _score_frames(
     return [outcome for outcome in outcomes if isinstance(outcome, FrameScore)]
 
 
-def _summarise(frames: list[FrameScore]) -> dict[str, Any]:
+def _summarise(frames: list[FrameScore]) -> DatasetScores:
     counted = [(frame.row, frame.e_curve) for frame in frames if frame.e_curve is not None]
     if counted:
         # Max E takes the one threshold that is best for the whole dataset.
@@ -118,18 +112,40 @@ def _summarise(frames: list[FrameScore]) -> dict[str, Any]:
 
     rows = [frame.row for frame in frames]
     with_polyp = sum(row["has_polyp"] for row in rows)
-    summary: dict[str, Any] = {"images": len(rows), "with_polyp": with_polyp, "polyp_free": len(rows) - with_polyp}
     intervals = {}
     for figure, field in FIGURES.items():
-        known = [row for row in rows if field in row]
-        values = [row[field] for row in known]
-        summary[figure] = float(np.mean(values)) if values else None
-        if values:
-            intervals[figure] = interval(resampled_means(values, [row["group"] for row in known]))
+        if known := [row for row in rows if field in row]:
+            intervals[figure] = interval(
+                resampled_means([row[field] for row in known], [row["group"] for row in known])
+            )
+    seen = sum(row["seen"] for row in rows) if "seen" in rows[0] else None
 
-    recall = {}
+    recall: dict[str, dict[str, float | None]] = {}
     for size in SIZE_CLASSES:
         hits = [polyp["hit"] for row in rows for polyp in row["polyps"] if polyp["size"] == size]
         recall[size] = {"polyps": len(hits), "recall": float(np.mean(hits)) if hits else None}
     identity = hashlib.sha256(json.dumps(sorted((row["name"], row["truth"]) for row in rows)).encode()).hexdigest()
-    return summary | {"intervals": intervals, "recall_by_size": recall, "data_sha256": identity, "rows": rows}
+    return DatasetScores(
+        images=len(rows),
+        with_polyp=with_polyp,
+        polyp_free=len(rows) - with_polyp,
+        **_means(rows),
+        intervals=intervals,
+        recall_by_size=recall,
+        data_sha256=identity,
+        rows=rows,
+        seen=seen,
+        unseen=_means([row for row in rows if not row["seen"]]) if seen else None,
+    )
+
+
+def _means(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    values = {figure: [row[field] for row in rows if field in row] for figure, field in FIGURES.items()}
+    return {figure: float(np.mean(each)) if each else None for figure, each in values.items()}
+
+
+def _coarse_outlines(mask: np.ndarray) -> list[list[int]]:
+    """The longest edges of a mask, each as x, y, x, y and so on."""
+    small = cv2.resize(mask.view(np.uint8), (OUTLINE_GRID, OUTLINE_GRID), interpolation=cv2.INTER_NEAREST_EXACT)
+    edges = sorted(cv2.findContours(small, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], key=len, reverse=True)
+    return [cv2.approxPolyDP(edge, 0.8, True).ravel().astype(int).tolist() for edge in edges[:_MOST_OUTLINES]]

@@ -3,26 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import cv2
 import numpy as np
 
+from polypseg.datasets.duplicates import fingerprint
 from polypseg.datasets.outlines import Outlines
 from polypseg.datasets.pairing import image_keys, name_key
 from polypseg.datasets.samples import Dataset, Sample
+from polypseg.datasets.seen_frames import SeenFrames
 from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.evaluation.protocols import Prediction
 from polypseg.files import legal_name, walk
 from polypseg.media.kinds import is_picture
 from polypseg.media.masks import MOST_LABELS, read_map_values
+from polypseg.media.view import find_view
 
 if TYPE_CHECKING:
     from polypseg.inference.segmenter import Segmenter
 
 
 class Predictor(Protocol):
-    about: dict[str, object]
+    about: dict[str, Any]
 
     def prepare(self, dataset: Dataset) -> None:
         """Raise PolypsegError if any frame of `dataset` will have no prediction."""
@@ -34,7 +37,8 @@ class Predictor(Protocol):
 class ModelPredictor:
     def __init__(self, segmenter: "Segmenter") -> None:
         self._segmenter = segmenter
-        self.about: dict[str, object] = {
+        self._seen = SeenFrames(segmenter.info.seen_frames) if segmenter.info.seen_frames else None
+        self.about: dict[str, Any] = {
             "model": segmenter.name,
             "model_sha256": segmenter.digest,
             **segmenter.rule.adjustable,
@@ -47,7 +51,8 @@ class ModelPredictor:
     def __call__(self, sample: Sample) -> tuple[Prediction, np.ndarray]:
         image, truth = sample.load()
         result = self._segmenter(image)
-        return Prediction(result.probability, result.mask, result.regions), truth
+        seen = fingerprint(image[find_view(image).slices]) in self._seen if self._seen else None
+        return Prediction(result.probability, result.mask, result.regions, seen), truth
 
 
 class SavedMaps:
@@ -56,7 +61,7 @@ class SavedMaps:
     def __init__(self, folder: Path, datasets: Sequence[Dataset]) -> None:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
-        self.about: dict[str, object] = {"model": str(folder)}
+        self.about: dict[str, Any] = {"model": str(folder)}
         # `predict` keeps its maps one level down.
         self._folder = folder / "masks" if (folder / "masks").is_dir() else folder
         self._alone = len(datasets) == 1

@@ -24,12 +24,13 @@ HIT_SHARE = 0.1
 class Prediction:
     """An (H, W) map, as uint8 levels or float32 probabilities, and the boolean mask that was cut from it.
 
-    A model also gives its scored `regions`.
+    A model also gives its scored `regions`, and may know whether it has `seen` the frame in training.
     """
 
     soft: np.ndarray
     mask: np.ndarray
     regions: list[Polyp] | None = None
+    seen: bool | None = None
 
 
 @dataclass(frozen=True)

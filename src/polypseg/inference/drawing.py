@@ -18,7 +18,7 @@ _SHADOW: Colour = (0, 0, 0)
 def draw_polyps(image: np.ndarray, polyps: Sequence[Polyp]) -> np.ndarray:
     """Outline and label each polyp on an RGB image, in place."""
     thickness = _thickness(image)
-    _draw_lines(image, [np.array(polyp.outline, np.int32) for polyp in polyps], OUTLINE)
+    draw_lines(image, [np.array(polyp.outline, np.int32) for polyp in polyps], OUTLINE)
     for polyp in polyps:
         label = f"{polyp.score:.2f}" if polyp.track is None else f"#{polyp.track} {polyp.score:.2f}"
         scale, stroke = 0.25 * thickness, max(1, thickness // 2)
@@ -37,7 +37,7 @@ def draw_polyps(image: np.ndarray, polyps: Sequence[Polyp]) -> np.ndarray:
 def draw_mask(image: np.ndarray, mask: np.ndarray, colour: Colour) -> np.ndarray:
     """Trace every edge of a boolean mask on an RGB image, in place."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    _draw_lines(image, contours, colour)
+    draw_lines(image, contours, colour)
     return image
 
 
@@ -45,6 +45,6 @@ def _thickness(image: np.ndarray) -> int:
     return max(2, round(min(image.shape[:2]) / 300))
 
 
-def _draw_lines(image: np.ndarray, lines: Sequence[np.ndarray], colour: Colour) -> None:
+def draw_lines(image: np.ndarray, lines: Sequence[np.ndarray], colour: Colour) -> None:
     cv2.polylines(image, lines, True, _SHADOW, _thickness(image) + 1)
     cv2.polylines(image, lines, True, colour, _thickness(image), cv2.LINE_AA)

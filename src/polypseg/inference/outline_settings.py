@@ -17,12 +17,14 @@ def require_min_score(min_score: float) -> None:
 class OutlineSettings:
     """`calibration` is the offset and slope from a region's peak logit to its log-odds of being a polyp.
 
-    Without one, a region's score is its mean probability.
+    Without one, a region's score is its mean probability. A region below the share `speck` of the view is dropped:
+    it is smaller than one cell of the shipped networks' maps.
     """
 
     threshold: float = 0.5
     min_score: float = 0.0
     calibration: tuple[float, ...] | None = None
+    speck: float = 0.0005
 
     def __post_init__(self) -> None:
         if not 0 < self.threshold < 1:
@@ -31,7 +33,7 @@ class OutlineSettings:
 
     @classmethod
     def of(cls, info: ModelInfo) -> Self:
-        return cls(info.threshold, info.min_score, info.calibration)
+        return cls(info.threshold, info.min_score, info.calibration) if info.network else cls(speck=0)
 
     def changed(self, threshold: float | None, min_score: float | None) -> Self:
         """These settings, with those that are not None replaced."""

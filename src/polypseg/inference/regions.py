@@ -9,9 +9,6 @@ from polypseg.inference.outline_settings import OutlineSettings
 from polypseg.inference.polyp import Polyp
 from polypseg.media.framing import Box, bounds, stretch_back
 
-# A region below this share of the view is smaller than one cell of the shipped networks' maps.
-SPECK_SHARE = 0.0005
-
 
 def find_regions(logits: np.ndarray, view: Box, settings: OutlineSettings) -> list[Polyp]:
     """Every region above the threshold, whatever its score, highest first.
@@ -34,7 +31,7 @@ def find_regions(logits: np.ndarray, view: Box, settings: OutlineSettings) -> li
         inside = np.zeros((height, width), np.uint8)
         cv2.drawContours(inside, contours, index, (1,), cv2.FILLED, cv2.LINE_8, hierarchy, 1, (-x, -y))
         area = cv2.countNonZero(inside)
-        if area < SPECK_SHARE * view.width * view.height:
+        if area < settings.speck * view.width * view.height:
             continue
         window = part[y - top : y - top + height, x - left : x - left + width]
         peak = cv2.minMaxLoc(window, inside)[1]

@@ -7,9 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from polypseg.errors import PolypsegError, UsageError, has_extra, require_extra
+from polypseg.errors import OwnCodeError, PolypsegError, UsageError, has_extra, require_extra
 from polypseg.model_info import METADATA_KEY, ModelInfo
-from polypseg.parallel import threads_beside
 
 # ONNX Runtime starts its telemetry as it is imported, so this has to come first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -27,22 +26,32 @@ class Runtime(Protocol):
     def __call__(self, frame: np.ndarray) -> np.ndarray: ...
 
 
+def open_session(path: Path, threads: int, profile: Path | None = None) -> onnxruntime.InferenceSession:
+    """With `profile`, the graph runs as it is written, and each node is logged to a file whose name starts so."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # Idle threads would otherwise spin, and take the cores from decoding and encoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Without this, 8-bit products overflow on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    # PyTorch's exporter keeps the weights in a second file.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_prepacking", "1")  # which would hide the weights' shapes
+    try:
+        return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise UsageError(f"{path} is not an ONNX model that can be loaded ({error}).") from None
+
+
 class OnnxRuntime:
     device = "cpu"
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._path = path
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        # Idle threads would otherwise spin, and take the cores from decoding and encoding.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without this, 8-bit products overflow on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise UsageError(f"{path} is not an ONNX model that can be loaded ({error}).") from None
+        self._path, self._session = path, open_session(path, threads)
         self.info = ModelInfo.from_json(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
@@ -64,13 +73,13 @@ def resolve_device(device: str) -> str:
     return usable_device(device)
 
 
-def open_runtime(path: Path, device: str, workers: int, threads: int | None) -> Runtime:
+def open_runtime(path: Path, device: str, workers: int, threads: int) -> Runtime:
     if resolve_device(device) == "cuda":
         from polypseg.inference.torch_runtime import CudaRuntime, fall_back
         from polypseg.networks.loading import load_model
 
         try:
             return CudaRuntime(load_model(path), workers)
-        except RuntimeError as error:  # such as too little memory
+        except (RuntimeError, OwnCodeError) as error:  # the first for too little memory, say
             fall_back(device, error)
-    return OnnxRuntime(path, threads or threads_beside(workers))
+    return OnnxRuntime(path, threads)

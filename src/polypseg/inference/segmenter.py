@@ -1,25 +1,41 @@
 """The Python interface: a model that is called on frames."""
 
 import copy
-from collections.abc import Iterator
+import hashlib
+import os
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from polypseg.errors import UsageError
 from polypseg.files import file_digest
 from polypseg.inference.outline_settings import OutlineSettings
+from polypseg.inference.own_models import (
+    FunctionRuntime,
+    ModelForm,
+    ModuleRuntime,
+    Normalisation,
+    OwnOnnxRuntime,
+    is_module,
+)
 from polypseg.inference.result import Result
 from polypseg.inference.runtime import Runtime, open_runtime
 from polypseg.media.framing import Box, crop_to_square
 from polypseg.media.images import ImageSource, read_image
+from polypseg.media.synthetic import synthetic_frame
 from polypseg.media.view import frame_view
 from polypseg.model_info import ModelSource, locate_model
+from polypseg.own_code import import_named, names_code
+from polypseg.parallel import threads_beside
 
 if TYPE_CHECKING:
     from polypseg.media.video import VideoSource
     from polypseg.tracking.frames import FrameResult
+
+AnyModel = ModelSource | Callable[..., Any]
 
 
 class Segmenter:
@@ -30,22 +46,31 @@ class Segmenter:
     the model's own. `workers` is how many frames it is given at once, by `video` or by your own
     threads: 1 is the quickest per frame, and one per core the most frames per second. `threads` limits
     the cores that the network takes on a CPU.
+
+    A model of your own is a function from an RGB uint8 array to (H, W) probabilities, or else a torch module or an
+    ONNX file, with the `size` of its square input and its `normalisation`: "imagenet", "0-1", "0-255", or (means,
+    deviations). Pass `logits` if it gives those.
     """
 
     def __init__(
         self,
-        model: ModelSource = "accurate",
+        model: AnyModel = "accurate",
         *,
         device: str = "auto",
         threshold: float | None = None,
         min_score: float | None = None,
         workers: int = 1,
         threads: int | None = None,
+        size: int | None = None,
+        normalisation: Normalisation | None = None,
+        logits: bool = False,
     ) -> None:
-        self.name, self.workers = str(model), max(1, workers)
-        self.path = locate_model(model)
-        self._runtime = open_runtime(self.path, device, self.workers, threads)
-        self.info, self.device = self._runtime.info, self._runtime.device
+        self.name, self.workers = model_name(model), max(1, workers)
+        self.form = ModelForm(size, normalisation, logits)
+        self.source = import_named(str(model)) if names_code(model) else model
+        self.path = None if callable(self.source) else locate_model(self.source)
+        self.runtime = self._open(device, threads or threads_beside(self.workers))
+        self.info, self.device = self.runtime.info, self.runtime.device
         self.rule = OutlineSettings.of(self.info).changed(threshold, min_score)
 
     def __call__(self, image: ImageSource, view: Box | None = None) -> Result:
@@ -53,7 +78,7 @@ class Segmenter:
 
         `view` is the scope's view, if you know it.
         """
-        return segment_with(self._runtime, read_image(image), self.rule, view)
+        return segment_with(self.runtime, read_image(image), self.rule, view)
 
     def video(self, source: "VideoSource") -> Iterator["FrameResult"]:
         """Segment and track a recording, a DICOM clip, a capture device or a stream URL, frame by frame.
@@ -74,11 +99,41 @@ class Segmenter:
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of the model's file, which tells apart models of one name."""
-        return file_digest(self.path)
+        """Tells apart models of one name: the SHA-256 of the file, or for code, of its answer to a test picture."""
+        if self.path and not self.form.is_given:
+            return file_digest(self.path)
+        logits = self(synthetic_frame([(0.6, 0.5, 0.2)], seed=0)[0]).logits
+        assert logits is not None
+        answer = f"{logits.mean():.3g} {logits.std():.3g} {self.path and file_digest(self.path)}"
+        return hashlib.sha256(answer.encode()).hexdigest()
+
+    def _open(self, device: str, threads: int) -> Runtime:
+        if self.path and not self.form.is_given:
+            return open_runtime(self.path, device, self.workers, threads)
+        runtime: Runtime
+        if self.path:
+            runtime = OwnOnnxRuntime(self.path, self.form, threads)
+        elif is_module(self.source):
+            runtime = ModuleRuntime(self.source, self.form)
+        elif callable(self.source) and not isinstance(self.source, type):
+            runtime = FunctionRuntime(self.source, self.form)
+        else:
+            raise UsageError(f"{self.name} is a class. Give an instance of it, with its trained weights.")
+        if device not in {"auto", runtime.device}:
+            raise UsageError("A model from elsewhere runs where it lies. Move it there, and leave the device at auto.")
+        return runtime
+
+
+def model_name(model: AnyModel) -> str:
+    if callable(model):
+        return getattr(model, "__name__", type(model).__name__)
+    if not isinstance(model, str | os.PathLike):
+        raise UsageError(f"A model is a name, a path, a function or a torch module, not a {type(model).__name__}.")
+    return os.fspath(model)
 
 
 def segment_with(runtime: Runtime, image: np.ndarray, settings: OutlineSettings, view: Box | None = None) -> Result:
     if not (view and runtime.info.crop_to_view):
         view = frame_view(image, runtime.info.crop_to_view)
-    return Result.from_logits(image, view, runtime(crop_to_square(image, view, runtime.info.size)), settings)
+    framed = crop_to_square(image, view, runtime.info.size) if runtime.info.size else image
+    return Result.from_logits(image, view, runtime(framed), settings)

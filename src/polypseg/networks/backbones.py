@@ -1,4 +1,4 @@
-"""Any timm CNN or plain ViT as a source of feature maps."""
+"""Any timm model as a source of feature maps."""
 
 import logging
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import timm
 import torch
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
+from torch.nn import functional
 
 from polypseg.errors import PolypsegError, UsageError
 
@@ -37,20 +38,42 @@ def create(name: str, weights: str, **options: Any) -> Any:
         ) from error
 
 
-class ConvolutionalBackbone(nn.Module):
-    """The last `count` stages of a CNN, finest first. `dilate` keeps the last one at stride 16."""
+class StagedBackbone(nn.Module):
+    """The last `count` stages of a CNN or a hierarchical transformer, finest first.
+
+    `dilate` keeps the last one at stride 16, where the model can. A model with fewer stages has its finest enlarged.
+    """
 
     granule = 32
 
-    def __init__(self, name: str, weights: str, count: int, dilate: bool = False, **options: Any) -> None:
+    def __init__(self, name: str, weights: str, size: int, count: int, dilate: bool = False, **options: Any) -> None:
         super().__init__()
-        if dilate:
+        options["features_only"] = True
+        if _can_take(name, img_size=size):
+            options["img_size"] = size
+        if dilate and _can_take(name, output_stride=16):
             options["output_stride"] = 16
-        self.body = create(name, weights, features_only=True, out_indices=tuple(range(-count, 0)), **options)
-        self.channels: Sequence[int] = self.body.feature_info.channels()
+        with torch.device("meta"):
+            stages = min(count, len(create(name, RANDOM, **options).feature_info.info))
+        self.body = create(name, weights, out_indices=tuple(range(-stages, 0)), **options)
+        self.channels_last = getattr(self.body, "output_fmt", None) == "NHWC"
+        channels = self.body.feature_info.channels()
+        self.channels: Sequence[int] = channels[:1] * (count - stages) + channels
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.body(images)
+        maps = [each.permute(0, 3, 1, 2) if self.channels_last else each for each in self.body(images)]
+        while len(maps) < len(self.channels):
+            maps.insert(0, functional.interpolate(maps[0], scale_factor=2.0, mode="bilinear"))
+        return maps
+
+
+def _can_take(name: str, **option: Any) -> bool:
+    try:
+        with torch.device("meta"):
+            create(name, RANDOM, **option)
+    except (TypeError, AssertionError):
+        return False
+    return True
 
 
 class TransformerBackbone(nn.Module):

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from polypseg.networks.backbones import ConvolutionalBackbone
+from polypseg.networks.backbones import StagedBackbone
 from polypseg.networks.base import Network, NetworkSettings
 from polypseg.networks.blocks import ConvNorm, as_map, join, pixels
 
@@ -113,7 +113,7 @@ class DcrNet(Network):
 
     def __init__(self, settings: DcrNetSettings, size: int, weights: str) -> None:
         super().__init__()
-        self.backbone = ConvolutionalBackbone(settings.backbone, weights, 5)
+        self.backbone = StagedBackbone(settings.backbone, weights, size, 5)
         deepest, *skips = reversed(self.backbone.channels)
         self.interior = InteriorContextualRelation(deepest) if settings.icr else None
         self.exterior = ExteriorContextualRelation(deepest, settings) if settings.ecr else None

@@ -12,29 +12,35 @@ from torch import Tensor
 
 from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.model_info import METADATA_KEY, SHIPPED, ModelInfo, ModelSource, locate_model
+from polypseg.networks.base import NetworkSettings
 from polypseg.networks.model import Model
-from polypseg.networks.registry import build, parse_settings
+from polypseg.networks.registry import build, parse_settings, require_named
 
 # In an ONNX file a weight is stored under its PyTorch name, or compactly under these endings.
 HALF, QUANTIZED, SCALE = ":float16", ":int8", ":scale"
 PREFIX = "network."
 
 
-def load_model(source: ModelSource) -> Model:
-    """A shipped name, a run folder, or an .onnx or .safetensors file, in evaluation mode. Nothing is fetched."""
+def load_model(source: ModelSource, named: NetworkSettings | None = None) -> Model:
+    """A shipped name, a run folder, or an .onnx or .safetensors file, in evaluation mode. Nothing is fetched.
+
+    `named` is the network of the user's recipe: the only code of their own that may be imported.
+    """
     path = locate_model(source, "model.safetensors")
     tensors, metadata = read_safetensors(path) if path.suffix == ".safetensors" else _read_onnx(path)
-    model = model_from(tensors, ModelInfo.from_json(metadata, path), path)
+    model = model_from(tensors, ModelInfo.from_json(metadata, path), path, named)
     model.shipped_as = str(source) if source in SHIPPED else None
     return model
 
 
-def model_from(tensors: dict[str, Tensor], info: ModelInfo, path: Path) -> Model:
+def model_from(tensors: dict[str, Tensor], info: ModelInfo, path: Path, named: NetworkSettings | None) -> Model:
     """Refuses weights that are missing, misshapen or not numbers."""
     try:
-        network = build(parse_settings(info.network), info.size)
+        settings = parse_settings(info.network)
     except ValidationError:
         raise UsageError(f"{path} describes a network that this polypseg does not know.") from None
+    require_named(settings, named, path)
+    network = build(settings, info.size)
     own = network.state_dict()
     faulty = [name for name in own if name in tensors and not _fits(tensors[name], own[name])]
     missing = [name for name in own if name not in tensors and own[name].is_floating_point()]
@@ -56,7 +62,7 @@ def _prediction_needs(model: Model, names: list[str]) -> bool:
     """Whether any of these weights reaches the output: NaN in their place shows it."""
     own = model.network.state_dict()
     spoilt = {name: torch.full_like(own[name], torch.nan) for name in names}
-    images = torch.zeros(1, 3, 4 * model.network.granule, 4 * model.network.granule)
+    images = torch.zeros(1, 3, model.info.size, model.info.size)
     return not torch.func.functional_call(model.network, spoilt, images)[-1].isfinite().all()
 
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polypseg.errors import UsageError
-from polypseg.networks.backbones import ConvolutionalBackbone, TransformerBackbone, is_plain_vit
+from polypseg.networks.backbones import StagedBackbone, TransformerBackbone, is_plain_vit
 from polypseg.networks.base import Network, NetworkSettings
 from polypseg.networks.blocks import ConvNorm, as_map, join, pixels, resize_like
 
@@ -196,7 +196,7 @@ class Refinement(nn.Module):
         return feature, logits + resize_like(self.head(feature), logits)
 
 
-def _backbone(settings: NafUcaNetSettings, size: int, weights: str) -> ConvolutionalBackbone | TransformerBackbone:
+def _backbone(settings: NafUcaNetSettings, size: int, weights: str) -> StagedBackbone | TransformerBackbone:
     """Three maps, finest first."""
     # Not every timm model takes this option, so it is passed only when it is wanted.
     options = {"drop_path_rate": settings.drop_path} if settings.drop_path else {}
@@ -204,7 +204,7 @@ def _backbone(settings: NafUcaNetSettings, size: int, weights: str) -> Convoluti
         return TransformerBackbone(settings.backbone, weights, size, settings.width, settings.blocks, **options)
     if settings.blocks:
         raise UsageError(f"network.blocks is for a plain ViT, and {settings.backbone} is not one.")
-    return ConvolutionalBackbone(settings.backbone, weights, 3, settings.dilate, **options)
+    return StagedBackbone(settings.backbone, weights, size, 3, settings.dilate, **options)
 
 
 class NafUcaNet(Network):

@@ -5,7 +5,7 @@ Departure: its last convolutions give plain logits, with a bias in place of batc
 
 from torch import Tensor, nn
 
-from polypseg.networks.backbones import ConvolutionalBackbone
+from polypseg.networks.backbones import StagedBackbone
 from polypseg.networks.base import Network, NetworkSettings
 from polypseg.networks.blocks import ConvNorm, join, resize_like
 
@@ -79,7 +79,7 @@ class PraNet(Network):
 
     def __init__(self, settings: PraNetSettings, size: int, weights: str) -> None:
         super().__init__()
-        self.backbone = ConvolutionalBackbone(settings.backbone, weights, 3)
+        self.backbone = StagedBackbone(settings.backbone, weights, size, 3)
         fine, middle, deep = self.backbone.channels
         self.fields = nn.ModuleList(ReceptiveFieldBlock(inputs) for inputs in (fine, middle, deep))
         self.decoder = PartialDecoder()

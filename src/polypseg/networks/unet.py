@@ -5,7 +5,7 @@ Departure: the encoder is a timm backbone, as is usual today, and UNet++ has one
 
 from torch import Tensor, nn
 
-from polypseg.networks.backbones import ConvolutionalBackbone
+from polypseg.networks.backbones import StagedBackbone
 from polypseg.networks.base import Network, NetworkSettings
 
 _WIDTHS = (256, 128, 64, 32, 16)
@@ -25,7 +25,7 @@ class UNet(Network):
         from segmentation_models_pytorch.decoders.unetplusplus.decoder import UnetPlusPlusDecoder
 
         super().__init__()
-        self.backbone = ConvolutionalBackbone(settings.backbone, weights, 5)
+        self.backbone = StagedBackbone(settings.backbone, weights, size, 5)
         self.decoder = (UnetPlusPlusDecoder if self.nested else UnetDecoder)([3, *self.backbone.channels], _WIDTHS)
         self.head = nn.Conv2d(_WIDTHS[-1], 1, 3, padding=1)
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from polypseg.reports.tables import show
+from polypseg.tables import show
 
 
 def data_url(content: bytes, kind: str = "image/jpeg") -> str:

@@ -1,11 +1,15 @@
 """Small pictures of labelled frames."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from polypseg.datasets.samples import Sample
+from polypseg.errors import UsageError
+from polypseg.files import replacing
 from polypseg.inference.drawing import OUTLINE, TRUTH, draw_mask
 from polypseg.media.images import shrink
 from polypseg.parallel import map_ahead
@@ -40,3 +44,14 @@ def _tile(sample: Sample) -> np.ndarray:
     label = sample.name[-28:].encode("ascii", "replace").decode()
     cv2.putText(tile, label, (2, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.38, TRUTH, 1, cv2.LINE_AA)
     return tile
+
+
+def save_picture(path: Path, picture: Image.Image) -> None:
+    require_picture_name(path)
+    with replacing(path) as partial:
+        picture.save(partial, quality=90)
+
+
+def require_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in {".jpg", ".jpeg", ".png"}:
+        raise UsageError(f"A picture's name ends in .jpg or .png, and {path} does not.")

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from polypseg.errors import PolypsegError, UsageError
 from polypseg.files import absolute
+from polypseg.inference.own_models import ModelForm
 from polypseg.inference.segmenter import Segmenter
 from polypseg.model_info import SHIPPED
 from polypseg.parallel import core_count
@@ -40,6 +41,7 @@ class _Setup:
     """All that a worker needs to build the driver's `LocalWorkers`."""
 
     model: str
+    form: ModelForm
     name: str
     digest: str
     device: str
@@ -53,10 +55,10 @@ class RayWorkers:
     """Ray schedules the tasks, and runs again those whose worker or node died. Use it inside `connected`."""
 
     def __init__(self, segmenter: Segmenter, device: str, out: Path, options: Options, stop: threading.Event) -> None:
-        model, rule = segmenter.name if segmenter.name in SHIPPED else str(absolute(segmenter.path)), segmenter.rule
-        self._setup = _Setup(
-            model, segmenter.name, segmenter.digest, device, rule.threshold, rule.min_score, absolute(out), options
-        )
+        name, rule = segmenter.name, segmenter.rule
+        model = str(absolute(segmenter.path)) if segmenter.path and name not in SHIPPED else name
+        settings = device, rule.threshold, rule.min_score
+        self._setup = _Setup(model, segmenter.form, name, segmenter.digest, *settings, absolute(out), options)
         self._stop = stop
 
     def images(self, jobs: Sequence[ImageJob]) -> Iterator[tuple[Outcome, Row]]:
@@ -146,9 +148,8 @@ def _workers(setup: _Setup) -> LocalWorkers:
     """Built once in each worker process, which has one core."""
     if not (setup.out / RECORD).exists():
         raise UsageError(f"A node of the cluster cannot see {setup.out}. Every node needs the same disk.")
-    segmenter = Segmenter(
-        setup.model, device=setup.device, threshold=setup.threshold, min_score=setup.min_score, threads=1
-    )
+    segmenter = Segmenter(setup.model, device=setup.device, threads=1, **asdict(setup.form))
+    segmenter = segmenter.with_settings(threshold=setup.threshold, min_score=setup.min_score)
     if segmenter.digest != setup.digest:
         raise UsageError("A node of the cluster has other weights. Install the same polypseg on every node.")
     segmenter.name = setup.name

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Iterable
-from importlib.metadata import version
 from pathlib import Path
 
 import cv2
@@ -14,6 +13,7 @@ from pydicom.pixels.utils import pack_bits
 from pydicom.sr.codedict import codes
 from pydicom.tag import Tag
 
+from polypseg import __version__
 from polypseg.errors import PolypsegError
 from polypseg.files import replacing
 from polypseg.inference.polyp import mask_of
@@ -68,7 +68,7 @@ def _still_segmentation(source: pydicom.Dataset, mask: np.ndarray, model: str) -
     header.SOPClassUID = pydicom.uid.VLEndoscopicImageStorage
     header.pop("NumberOfFrames", None)
     algorithm = highdicom.AlgorithmIdentificationSequence(
-        "polypseg", codes.cid7162.ArtificialIntelligence, version("polypseg"), parameters={"model": Path(model).name}
+        "polypseg", codes.cid7162.ArtificialIntelligence, __version__, parameters={"model": Path(model).name}
     )
     polyp = highdicom.seg.SegmentDescription(
         segment_number=1,
@@ -89,7 +89,7 @@ def _still_segmentation(source: pydicom.Dataset, mask: np.ndarray, model: str) -
         instance_number=1,
         manufacturer="polypseg",
         manufacturer_model_name="polypseg",
-        software_versions=version("polypseg"),
+        software_versions=__version__,
         device_serial_number="0",
         series_description="polypseg outlines, for research only",
         content_label="POLYPS",

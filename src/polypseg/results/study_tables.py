@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from polypseg.datasets.spreadsheets import to_csv
 from polypseg.files import natural_key, write_whole
 from polypseg.reports.pages import page
 from polypseg.results.folder import Record, recording_folders
@@ -14,6 +13,7 @@ from polypseg.results.image_log import ImageFiles, ImageLog
 from polypseg.results.names import source_names
 from polypseg.results.outcome import Outcome
 from polypseg.results.summary import read_summary
+from polypseg.tables import to_csv
 
 UNREVIEWED = "unreviewed"
 

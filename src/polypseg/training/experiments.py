@@ -1,6 +1,5 @@
 """A paper's whole table: each row trained and scored over several seeds."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,10 +11,10 @@ from rich.progress import Progress
 
 from polypseg.datasets.discovery import paired_samples
 from polypseg.datasets.samples import Dataset, Sample
-from polypseg.errors import PolypsegError, UsageError, name_some
-from polypseg.evaluation.evaluate import Scores, evaluate
+from polypseg.errors import UsageError, name_some
+from polypseg.evaluation.evaluate import score_datasets
 from polypseg.evaluation.predictors import ModelPredictor
-from polypseg.files import write_whole
+from polypseg.evaluation.scores import IncompleteScoresError, Scores
 from polypseg.inference.segmenter import Segmenter
 from polypseg.networks.base import Settings
 from polypseg.parallel import worker_count
@@ -65,12 +64,12 @@ def run_table(
         folder = out / _folder_name(row) / f"seed-{seed}"
         if not train(recipe, samples, folder, resume=True, device=device, progress=progress):
             continue
-        result = evaluate(
+        result = score_datasets(
             tests, ModelPredictor(Segmenter(folder, device=device, workers=worker_count())), table.protocol
         )
-        if result["errors"]:
-            raise PolypsegError("\n".join(result["errors"].values()))
-        write_whole(folder / "scores.json", json.dumps(result))
+        if result.errors:
+            raise IncompleteScoresError(result)
+        result.save(folder / "scores.json")
         scores.setdefault(row, []).append(result)
     return scores
 
@@ -78,10 +77,10 @@ def run_table(
 def table_rows(scores: Mapping[str, list[Scores]]) -> list[list[str]]:
     """Dice per dataset and their mean, as the mean and standard deviation over the seeds."""
     first = next(iter(scores.values()))[0]
-    names = [name for name, summary in first["datasets"].items() if summary["dice"] is not None]
-    rows = [[f"Dice, {first['protocol']} protocol", "Seeds", *names, "Mean"]]
+    names = [name for name, summary in first.datasets.items() if summary.dice is not None]
+    rows = [[f"Dice, {first.protocol} protocol", "Seeds", *names, "Mean"]]
     for row, runs in scores.items():
-        dice = np.array([[run["datasets"][name]["dice"] for name in names] for run in runs])
+        dice = np.array([[run.datasets[name].dice for name in names] for run in runs])
         columns = [*dice.T, dice.mean(axis=1)]
         cells = [f"{each.mean():.3f}" + (f" ± {each.std(ddof=1):.3f}" if len(runs) > 1 else "") for each in columns]
         rows.append([row, str(len(runs)), *cells])

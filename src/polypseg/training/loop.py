@@ -14,6 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 from polypseg.errors import PolypsegError
 from polypseg.files import write_whole
 from polypseg.networks.model import Model
+from polypseg.networks.own import OwnNetwork
 from polypseg.training.averaging import RunningAverage
 from polypseg.training.batches import Batches
 from polypseg.training.calibration import calibrate, turns_to_calibrate
@@ -63,7 +64,8 @@ class Trainer:
         if run.checkpoint.exists():
             self._restore(load_checkpoint(run))
         self.network = fabric.setup_module(model.network, move_to_device=False)
-        replay = fabric.device.type == "cuda" and fabric.world_size == 1
+        # A user's own network may branch on its data, which a recording would miss.
+        replay = fabric.device.type == "cuda" and fabric.world_size == 1 and not isinstance(model.network, OwnNetwork)
         self.backpropagate: Pass = ReplayedPass(self._backpropagate, model) if replay else self._backpropagate
 
     def fit(self, show: Callable[[RunState], None], checkpoint_seconds: float, score_start: bool) -> RunState:

@@ -1,5 +1,6 @@
 """Recipes: everything that decides how a model is trained, as a typed TOML file."""
 
+import copy
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,10 +23,14 @@ from polypseg.files import read_text
 from polypseg.model_info import ModelInfo
 from polypseg.networks.base import NetworkSettings, Settings
 from polypseg.networks.registry import parse_settings
+from polypseg.own_code import names_code
 
 RECIPE_FOLDER = Path(__file__).parents[1] / "recipes"
 
 S = TypeVar("S", bound=Settings)
+RecipeSource = str | Path | Mapping[str, Any]
+# Values by dotted key, or `KEY=VALUE` texts.
+Changes = Mapping[str, Any] | Sequence[str]
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=56, le=2048)]
 
@@ -160,39 +165,58 @@ def validated(kind: type[S], table: Mapping[str, Any], source: object) -> S:
         raise UsageError(f"In {source}: {'; '.join(faults)}.") from None
 
 
-def is_built_in(source: str | Path) -> bool:
-    return str(source) in {path.stem for path in RECIPE_FOLDER.glob("*.toml")}
+def is_built_in(source: RecipeSource) -> bool:
+    return isinstance(source, str) and source in {path.stem for path in RECIPE_FOLDER.glob("*.toml")}
 
 
-def load_recipe(source: str | Path, changes: Sequence[str] = (), start: ModelInfo | None = None) -> Recipe:
-    """A built-in recipe or a TOML file, after each `KEY=VALUE` change. A `start` model fixes network and framing."""
-    return changed_recipe(read_toml(source, RECIPE_FOLDER), source, changes, start)
+def load_recipe(source: RecipeSource, changes: Changes = (), start: ModelInfo | None = None) -> Recipe:
+    """A built-in recipe, a TOML file or a table, after the changes. A `start` model fixes network and framing."""
+    return changed_recipe(*_table_and_name(source), changes, start)
 
 
-def changed_recipe(
-    table: dict[str, Any], source: object, changes: Sequence[str], start: ModelInfo | None = None
-) -> Recipe:
+def own_network(source: RecipeSource, changes: Changes = ()) -> NetworkSettings | None:
+    """The network of the user's own that their recipe names, if it names one."""
+    table, _ = _table_and_name(source)
+    _apply(table, changes)
+    network = table.get("network")
+    return parse_settings(network) if isinstance(network, dict) and names_code(network.get("architecture")) else None
+
+
+def _table_and_name(source: RecipeSource) -> tuple[dict[str, Any], object]:
+    if isinstance(source, Mapping):
+        return copy.deepcopy(dict(source)), "the recipe"
+    return read_toml(source, RECIPE_FOLDER), source
+
+
+def changed_recipe(table: dict[str, Any], source: object, changes: Changes, start: ModelInfo | None = None) -> Recipe:
     """`load_recipe` for a table that is already read. `source` names it in messages."""
     if start:
         table |= {"network": dict(start.network), "size": start.size, "crop_to_view": start.crop_to_view}
     elif "network" not in table:
         raise UsageError(f"{source} names no network. Pass --from MODEL, such as --from accurate.")
-    for change in changes:
-        _apply(table, change)
+    _apply(table, changes)
     recipe = validated(Recipe, table, source)
     if start and (recipe.network, recipe.size) != (parse_settings(start.network), start.size):
         raise UsageError("With --from, the network and size are the model's own, and cannot be set.")
     return recipe
 
 
-def _apply(table: dict[str, Any], change: str) -> None:
+def _apply(table: dict[str, Any], changes: Changes) -> None:
+    for key, value in changes.items() if isinstance(changes, Mapping) else map(_key_and_value, changes):
+        *parents, last = key.strip().split(".")
+        inner = table
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+            if not isinstance(inner, dict):
+                raise UsageError(f"--set takes KEY=VALUE with a recipe's key, and {key} is none.")
+        inner[last] = copy.deepcopy(value)
+
+
+def _key_and_value(change: str) -> tuple[str, Any]:
     key, equals, text = change.partition("=")
-    *parents, last = key.strip().split(".")
-    for parent in parents:
-        table = table.setdefault(parent, {}) if isinstance(table, dict) else table
-    if not equals or not isinstance(table, dict):
+    if not equals:
         raise UsageError(f"--set takes KEY=VALUE with a recipe's key, not {change!r}.")
     try:
-        table[last] = tomllib.loads(f"value = {text}")["value"]
+        return key, tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        table[last] = text  # a bare word, since shells eat quotes
+        return key, text  # a bare word, since shells eat quotes

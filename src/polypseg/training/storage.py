@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from polypseg.errors import UsageError
 from polypseg.files import write_whole
 from polypseg.model_info import METADATA_KEY, SHIPPED, ModelInfo
+from polypseg.networks.base import NetworkSettings
 from polypseg.networks.loading import load_model, model_from, read_safetensors
 from polypseg.networks.model import Model
 from polypseg.training.history import HistoryRow
@@ -86,18 +87,18 @@ def _lacking_in_format_1(run: RunFolder, history: list[dict[str, Any]]) -> dict[
     return {"model": info, "kept": max(ranks, default=(0, 0))[1], "calibration": None}
 
 
-def load_for_export(source: str) -> Model:
+def load_for_export(source: str, named: NetworkSettings | None) -> Model:
     """What `load_model` takes, and also a run's checkpoint, or a run that has nothing else yet."""
     path = Path(source)
     run = RunFolder(path if path.is_dir() else path.parent)
     only_checkpoint = path.is_dir() and source not in SHIPPED and not run.weights.exists()
     if not (run.checkpoint.exists() and (path == run.checkpoint or only_checkpoint)):
-        return load_model(source)
+        return load_model(source, named)
     checkpoint = load_checkpoint(run)
     if not checkpoint.info:
         raise UsageError(f"{run.checkpoint} does not describe its model yet. Resume the run for a few minutes first.")
     weights = checkpoint.parts.get("average", checkpoint.parts["network"])
-    return model_from(weights, checkpoint.state.calibrated(checkpoint.info), run.checkpoint)
+    return model_from(weights, checkpoint.state.calibrated(checkpoint.info), run.checkpoint, named)
 
 
 def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:

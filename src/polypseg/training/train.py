@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from rich.progress import Progress
 
-from polypseg.datasets.check import check
+from polypseg.datasets.check import Check, assess
 from polypseg.datasets.discovery import require_no_problems
 from polypseg.datasets.inspection import InspectedFrame, inspect, leaks_among
 from polypseg.datasets.samples import Sample
@@ -23,14 +22,23 @@ from polypseg.model_info import ModelInfo
 from polypseg.networks.base import Network
 from polypseg.networks.loading import load_model
 from polypseg.networks.model import Model
-from polypseg.networks.registry import build
+from polypseg.networks.registry import build, require_named
 from polypseg.reports.pages import page
+from polypseg.tables import Cell, render
 from polypseg.training.export import export
 from polypseg.training.frame_store import FrameStore
 from polypseg.training.hardware import start_fabric
 from polypseg.training.history import HistoryRow
 from polypseg.training.loop import Trainer, TrainingData
-from polypseg.training.recipe import Recipe, changed_recipe, is_built_in, load_recipe
+from polypseg.training.recipe import (
+    Changes,
+    Recipe,
+    RecipeSource,
+    changed_recipe,
+    is_built_in,
+    load_recipe,
+    own_network,
+)
 from polypseg.training.run_folder import RunFolder, RunRecord
 from polypseg.training.storage import RunState
 
@@ -47,10 +55,32 @@ _CURVES = {
 
 @dataclass(frozen=True)
 class Trained:
-    """One row per validation, and the row whose weights the run's model has."""
+    """A row per validation, and the one whose weights were kept. It serves as a `model`, like its folder."""
 
+    folder: Path
     history: list[HistoryRow]
     kept: HistoryRow
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def rows(self) -> list[dict[str, float]]:
+        """One plain row per validation."""
+        return [{"images": row.images, "seconds": row.seconds, **row.headline} for row in self.history]
+
+    def __repr__(self) -> str:
+        first, kept, last = self.history[0], self.kept, self.history[-1]
+        lines = [f"Trained on {last.images:,} images in {last.seconds / 60:.1f} minutes."]
+        if kept.dice is not None or kept.false_alarms is not None:
+            rows: list[list[Cell]] = [["Validation", "Dice", "Missed", "False alarms"]]
+            if first.step == 0:
+                rows.append(["Before", first.dice, first.missed, first.false_alarms])
+            lines.append(render([*rows, ["After", kept.dice, kept.missed, kept.false_alarms]]))
+            if kept.false_alarms is None:
+                lines.append("No validation frame is polyp-free, so false alarms are unmeasured. See --polyp-free.")
+        if kept.step == 0:
+            lines.append("Training did not beat the starting weights on validation, so they are kept.")
+        return "\n".join([*lines, f"Curves: {self.folder / 'curves.html'}"])
 
 
 def train(
@@ -64,7 +94,7 @@ def train(
     device: str = "auto",
     checkpoint_seconds: float = 120,
     progress: Progress | None = None,
-    on_check: Callable[[dict[str, Any]], None] = lambda _: None,
+    on_check: Callable[[Check], None] = lambda _: None,
     on_validation: Callable[[HistoryRow], None] = lambda _: None,
 ) -> Trained | None:
     """Train into `out`, from `start` if given. Returns None in all but the first of several processes.
@@ -76,7 +106,7 @@ def train(
     if not samples:
         raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
-    teacher = load_model(recipe.teacher) if recipe.teacher else None
+    teacher = load_model(recipe.teacher, recipe.network) if recipe.teacher else None
     record = RunRecord(recipe, [sample.key for sample in samples], _identity(start), _identity(teacher), built_in)
     run.continued(record)  # refuses before the slow steps
     fabric = start_fabric(device, recipe.precision)
@@ -91,10 +121,10 @@ def train(
         frames, problems = inspect(samples, lambda: progress.advance(task), cache.put)
         if not run.record.exists():  # a run that has begun keeps its split
             problems += leaks_among(everything, frames)
-        report = check(frames, problems)
+        report = assess(frames, problems)
         if fabric.is_global_zero:
             on_check(report)
-        require_no_problems(report["problems"])
+        require_no_problems(report.problems)
 
         record = run.continued(
             replace(record, labels=hashlib.sha256(b"".join(f.mask_digest for f in frames)).hexdigest())
@@ -132,14 +162,16 @@ def train(
         _write_curves(run, state.history)
         if not run.onnx.exists():
             progress.reset(task, total=None, description="Exporting")
-            export(load_model(run.weights), run.onnx, [sample.image for sample in (held or samples)[:_PARITY_FRAMES]])
-    return Trained(state.history, state.history[state.kept])
+            parity = [sample.image for sample in (held or samples)[:_PARITY_FRAMES]]
+            export(load_model(run.weights, recipe.network), run.onnx, parity)
+    return Trained(out, state.history, state.history[state.kept])
 
 
-def recipe_for_run(source: str, changes: Sequence[str], start: ModelInfo | None, out: Path) -> Recipe:
+def recipe_for_run(source: RecipeSource, changes: Changes, start: ModelInfo | None, out: Path) -> Recipe:
     """`load_recipe`, except that a run goes on with the built-in recipe as its own release had it."""
     record = RunFolder(out).read_record()
-    if record and is_built_in(source) and record.built_in in {source, None}:
+    if record and is_built_in(source) and record.built_in in (source, None):
+        require_named(record.recipe.network, own_network(source, changes), out)
         return changed_recipe(record.recipe.model_dump(mode="json"), source, changes)
     return load_recipe(source, changes, start)
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from polypseg import __version__
 from polypseg.errors import NotAStillError, PolypsegError, UsageError
 from polypseg.parallel import worker_count
 from polypseg.web import sample_routes
@@ -46,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
     # FastAPI's documentation pages load scripts from the internet, and its telemetry follows the environment.
     app = FastAPI(
         title="polypseg",
-        version=version("polypseg"),
+        version=__version__,
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,

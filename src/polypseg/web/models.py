@@ -1,5 +1,6 @@
 """The models that a server offers, by name. A client can never name a path."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from polypseg.errors import UsageError
@@ -15,7 +16,8 @@ class Models:
     def __init__(self, settings: Settings) -> None:
         self._segmenters: dict[str, Segmenter] = {}
         for source in dict.fromkeys([*settings.models, *SHIPPED]):
-            segmenter = Segmenter(source, device=settings.device, workers=worker_count())
+            form = {} if source in SHIPPED else asdict(settings.form)
+            segmenter = Segmenter(source, device=settings.device, workers=worker_count(), **form)
             name = Path(source).absolute().name.removesuffix(".onnx")
             while name in self._segmenters or (name in SHIPPED and source != name):
                 name += "-custom"

@@ -1,21 +1,26 @@
 """How a server is set up."""
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from polypseg.errors import UsageError
+from polypseg.inference.own_models import ModelForm
 
 _SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`models` are offered beside the shipped ones. `host_names` are further names by which clients may call."""
+    """`models` are offered beside the shipped ones, and `form` describes those from elsewhere.
+
+    `host_names` are further names by which clients may call.
+    """
 
     host: str = "127.0.0.1"
     token: str | None = None
     host_names: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    form: ModelForm = field(default_factory=ModelForm)
     device: str = "auto"
     image_bytes: int = 50 * 10**6
     video_bytes: int = 4000 * 10**6
