@@ -28,7 +28,7 @@ for name in sys.argv[1:] or NAMES:
         sys.exit(f"Choose from: {', '.join(NAMES)}")
     with tempfile.TemporaryDirectory() as scratch:
         rows = [
-            [work, f"{ours:.4g} {unit}", peer, f"{theirs:.4g} {unit}", f"{ours / theirs:.3g}"]
+            [work, f"{ours:.4g} {unit}", peer, f"{theirs:.4g} {unit}", f"{ours / theirs:.3g}" if theirs else "-"]
             for work, ours, peer, theirs, unit in import_module(f"benchmarks.{name}").measure(Path(scratch))
         ]
     print(render([[f"{name}, {core_count()} cores", "polypseg", "Against", "Its figure", "Ratio"], *rows], "markdown"))

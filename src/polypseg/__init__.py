@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from polypseg.verbs.check import check
     from polypseg.verbs.compare import compare
     from polypseg.verbs.evaluate import evaluate
+    from polypseg.verbs.evaluate_video import evaluate_video
     from polypseg.verbs.train import train
 
 __version__ = "0.3.0"
@@ -24,6 +25,7 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "evaluate_video",
     "synthetic_dataset",
     "train",
 ]
@@ -35,6 +37,7 @@ _HOMES = {
     "check": "verbs.check",
     "compare": "verbs.compare",
     "evaluate": "verbs.evaluate",
+    "evaluate_video": "verbs.evaluate_video",
     "synthetic_dataset": "datasets.generated",
     "train": "verbs.train",
 }

@@ -8,11 +8,12 @@ from contextlib import closing
 import av
 import numpy as np
 import pytest
-from builders import PATIENT, PROGRAM, read_lines, write_dicom, write_video
+from builders import PATIENT, PROGRAM, drifting, frames_of, read_lines, write_dicom, write_video
+from PIL import Image
 from servers import camera, in_pieces
 
 from polypseg.media.video import Video
-from polypseg.tracking.frames import segment_frames
+from polypseg.tracking.frames import Watch, follow
 
 FAST = ("--model", "fast", "--out", "out")
 QUICK = {"preset": "ultrafast", "g": "5"}
@@ -41,19 +42,32 @@ def leaks(secret, folder, shown):
     return secret in shown.out + shown.err or any(secret.encode() in bytes(path) + path.read_bytes() for path in files)
 
 
-def test_a_recording_becomes_one_finding(cli, tmp_path, scenes, polyp):
-    clean, flicker = scenes[3][0][::2, ::2], scenes[1][0][::2, ::2]
-    images = [flicker, clean, clean, clean] + [polyp] * 4 + [clean] * 3 + [polyp] * 2 + [0 * clean] * 2
+def test_a_recording_tells_one_story(cli, tmp_path, scenes, polyp, clean):
+    flicker = scenes[1][0][::2, ::2]
+    images = [flicker] + [clean] * 5 + drifting(polyp, 10) + [clean] * 3 + [polyp] * 2 + [0 * clean] * 2
     write_video(tmp_path / "<b>exam.mp4", images)
-    cli("predict", "<b>exam.mp4", *FAST, "--frame-masks")
+    cli("predict", "<b>exam.mp4", "--out", "out", "--frame-masks")
     folder = tmp_path / "out/_b_exam"
     summary, log = whole_outputs(folder), read_lines(folder / "frames.jsonl")
     (finding,) = summary["polyps"]
-    assert (finding["first_time"], finding["last_time"], finding["frames"]) == (0.16, 0.48, 6)
-    assert [row["blank"] for row in log] == [False] * 13 + [True] * 2 and summary["blank"] == [[0.52, 0.56]]
-    assert log[0]["polyps"][0]["track"] != finding["track"] == log[finding["best_frame"]]["polyps"][0]["track"]
-    assert len(list((folder / "masks").iterdir())) == 15
+    assert (finding["track"], finding["first_time"], finding["last_time"], finding["frames"]) == (1, 0.24, 0.8, 12)
+    assert 0.24 < finding["found_time"] < 0.45 and (summary["model"], summary["watcher"]) == ("accurate", "fast")
+    assert summary["blank"] == [[0.84, 0.88]] and summary["unclear_seconds"]["blank"] == pytest.approx(0.08)
+    assert log[0]["weak"] and not log[0]["polyps"]
+    drawn = [(frame[..., 1].astype(int) - frame[..., 0]).max() > 100 for frame in frames_of(folder / "overlay.mp4")]
+    masked = [np.any(Image.open(path)) for path in sorted((folder / "masks").iterdir())]
+    assert drawn == masked == [bool(row["polyps"]) for row in log]
     assert "<b>" not in (folder / "report.html").read_text()
+
+
+def test_a_folder_keeps_to_the_models_that_it_began_with(cli, tmp_path, polyp):
+    for name in "ab":
+        write_video(tmp_path / f"{name}.mp4", drifting(polyp, 8))
+    cli("predict", "a.mp4", "--out", "pair")
+    assert "two models" in cli("predict", "b.mp4", "--out", "pair", "--model", "accurate", status=2).err
+    cli("predict", "a.mp4", "--out", "one", "--model", "accurate")
+    cli("predict", "b.mp4", "--out", "one")
+    assert whole_outputs(tmp_path / "one/b")["watcher"] is None
 
 
 def test_python_gives_the_same_frames_and_can_stop_early(fast, tmp_path, polyp):
@@ -88,7 +102,7 @@ def test_cut_and_broken_recordings_do_not_stop_the_rest(cli, tmp_path, polyp):
 
 
 def test_ctrl_c_leaves_playable_outputs(tmp_path, polyp):
-    write_video(tmp_path / "a.mp4", [polyp] * 1500, options=QUICK)
+    write_video(tmp_path / "a.mp4", drifting(polyp, 1500), options=QUICK)
     log = tmp_path / "out/a/frames.jsonl"
     with subprocess.Popen(
         [*PROGRAM, "predict", "a.mp4", *FAST], cwd=tmp_path, stderr=subprocess.PIPE, text=True
@@ -114,7 +128,7 @@ def test_no_patient_tag_reaches_an_output(cli, tmp_path, polyp):
 
 @pytest.fixture
 def feed(tmp_path, polyp):
-    return in_pieces(write_video(tmp_path / "feed.ts", [polyp] * 50, options=QUICK).read_bytes())
+    return in_pieces(write_video(tmp_path / "feed.ts", drifting(polyp, 50), options=QUICK).read_bytes())
 
 
 def test_a_live_source_drops_old_frames_and_counts_them(fast, feed):
@@ -124,7 +138,7 @@ def test_a_live_source_drops_old_frames_and_counts_them(fast, feed):
 
     results = []
     with camera(feed, 1) as url, closing(Video(url)) as video:
-        results.extend(segment_frames(video, slow, 1))
+        results.extend(follow(video, Watch(slow, 0.5)))
     assert results[-1].frame == 49
     assert results[-1].dropped == 50 - len(results) > 0
 
@@ -136,7 +150,7 @@ def test_a_lost_stream_ends_with_whole_outputs_and_no_password(cli, tmp_path, fe
         shown = cli("predict", url, "--out", "out", "--device", "cpu", status=1)
     (folder,) = (tmp_path / "out").glob("http-*")
     assert "Lost the stream" in shown.err and "dropped" in shown.err
-    assert whole_outputs(folder)["model"] == "fast"
+    assert whole_outputs(folder)["watcher"] == "fast"
     assert not leaks("hunter2", tmp_path / "out", shown)
 
 

@@ -71,12 +71,13 @@ def test_clips_and_thumbnails_leave_out_the_surround_and_its_text(cli, tmp_path,
 def test_another_minimum_score_needs_no_network(cli, tmp_path, polyp, network_calls):
     write_video(tmp_path / "in/a.mp4", drifting(polyp, 12))
     save(tmp_path / "in/b.png", polyp)
-    cli(*PREDICT, "--min-score", "1")
+    predict = ("predict", "in", "--out", "out")
+    cli(*predict, "--min-score", "1")
     assert not read_table(tmp_path / "out/findings.csv") and not np.any(Image.open(tmp_path / "out/masks/b.png"))
     network_calls.clear()
-    cli(*PREDICT, "--min-score", "0.5")
+    cli(*predict, "--min-score", "0.5")
     assert not network_calls
-    cli("predict", "in", "--model", "fast", "--out", "fresh", "--min-score", "0.5")
+    cli("predict", "in", "--out", "fresh", "--min-score", "0.5")
     assert read_table(tmp_path / "out/findings.csv")
     for name in ("findings.csv", "images.csv", "masks/b.png", "a/frames.jsonl"):
         assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "fresh" / name).read_bytes()

@@ -22,6 +22,7 @@ from polypseg.cli.options import (
     SizeOption,
     ThresholdOption,
 )
+from polypseg.errors import UsageError
 from polypseg.terminal import complain, printable
 
 
@@ -50,6 +51,9 @@ def evaluate(
     groups: GroupsOption = None,
     extra_rows: ExtraRowsOption = False,
     classes: ClassesOption = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="For recordings: when or where each polyp is in view.")
+    ] = None,
     split: Annotated[Split | None, typer.Option(help="Frames to score. Default: test, if any are marked so.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write every figure, and a row per image.")] = None,
     report: Annotated[
@@ -63,11 +67,28 @@ def evaluate(
     logits: LogitsOption = False,
     cost: Annotated[bool, typer.Option("--cost", help="Also measure parameters, multiply-adds and latency.")] = False,
 ) -> None:
-    """Score a model, or saved maps, against labelled frames."""
+    """Score a model, or saved maps, against labelled frames or recordings."""
+    from polypseg.datasets.recordings import has_recordings
     from polypseg.evaluation.scores import IncompleteScoresError
     from polypseg.files import require_output_file
+    from polypseg.parallel import worker_count
 
-    require_output_file(json_file, data or [])
+    require_output_file(json_file, [*(data or []), *([labels] if labels else [])])
+    if labels or has_recordings(data or [], polyp_free or []):
+        if report or cost or split or groups or classes or protocol != Protocol.standard:
+            raise UsageError("--report, --cost, --split, --groups, --classes and --protocol are for frames, not video.")
+        segmenter = None
+        if not predictions or model or (threshold, min_score) != (None, None):
+            segmenter = polypseg.Segmenter(
+                model, device=device, workers=worker_count(), size=size, normalisation=normalisation, logits=logits
+            ).with_settings(threshold=threshold, min_score=min_score)
+        video_scores = polypseg.evaluate_video(
+            data or (), segmenter, labels=labels, predictions=predictions, polyp_free=polyp_free or ()
+        )
+        print(printable(video_scores.table()))
+        if json_file:
+            video_scores.save(json_file)
+        return
     try:
         scores = polypseg.evaluate(
             data or (),

@@ -1,6 +1,5 @@
 """`polypseg predict`."""
 
-import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from polypseg.cli.options import (
 )
 from polypseg.errors import UsageError, require_extra
 from polypseg.terminal import progress_bars, say
+from polypseg.times import parse_time
 
 _INTERRUPTED = 130
 
@@ -32,7 +32,7 @@ def predict(
         typer.Argument(metavar="SOURCE...", help="Images, videos, DICOM, folders of them, a capture device or a URL."),
     ],
     model: Annotated[
-        str | None, typer.Option(help=f"{MODEL_HELP} Default: accurate, or fast for a live source on a CPU.")
+        str | None, typer.Option(help=f"{MODEL_HELP} Default: accurate, and in video fast with it.")
     ] = None,
     out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("polypseg-out"),
     device: DeviceOption = Device.auto,
@@ -55,7 +55,6 @@ def predict(
 ) -> None:
     """Outline the polyps in images and video."""
     from polypseg.cli.predict_progress import StudyProgress, passed_over_note
-    from polypseg.inference.runtime import resolve_device
     from polypseg.inference.segmenter import Segmenter
     from polypseg.media.kinds import is_stream
     from polypseg.parallel import worker_count
@@ -65,7 +64,7 @@ def predict(
     from polypseg.results.study import Study, Workers
     from polypseg.results.workers import LocalWorkers
 
-    options = Options(overlay, frame_masks, coco, dicom, _seconds(start), _seconds(end) if end else None)
+    options = Options(overlay, frame_masks, coco, dicom, parse_time(start), parse_time(end) if end else None)
     if options.end is not None and options.end <= options.start:
         raise UsageError("--end must come after --start.")
     for extra, wanted in (("dicom", dicom), ("cluster", ray)):
@@ -79,7 +78,6 @@ def predict(
         note = f" {passed_over_note(inputs.passed_over)}" if inputs.passed_over else ""
         raise UsageError(f"Found no images or videos there.{note}")
 
-    model = model or ("fast" if streams and resolve_device(device) == "cpu" else "accurate")
     workers = worker_count() if inputs.recordings else min(len(inputs.images), worker_count())
     # With a cluster, this process only plans.
     segmenter = Segmenter(
@@ -96,6 +94,7 @@ def predict(
     with ExitStack() as stack:
         stack.enter_context(locked(out, lambda: say(f"Another run is writing to {out}. Waiting for it to end.")))
         if stored := read_record(out):  # a folder keeps its settings until it is given others
+            segmenter = segmenter if stored.watcher else segmenter.alone()
             segmenter = segmenter.with_settings(threshold=stored.threshold, min_score=stored.min_score)
             segmenter = segmenter.with_settings(threshold=threshold, min_score=min_score)
         study = Study(out, segmenter, options, inputs.images, [*inputs.recordings, *streams])
@@ -114,12 +113,6 @@ def predict(
         raise typer.Exit(_INTERRUPTED)
     if progress.statuses["incomplete"] or progress.statuses["failed"]:
         raise typer.Exit(1)
-
-
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}\d+(\.\d*)?", text.strip()):
-        raise UsageError(f"A time is written as 90, 1:30 or 0:01:30.5, not as {text!r}.")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
 @contextmanager

@@ -10,6 +10,10 @@ from polypseg.files import read_text
 from polypseg.tables import FORMULA_STARTS
 
 
+class MissingColumnsError(UsageError):
+    """No row of a table is the header that was expected."""
+
+
 def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: int) -> list[tuple[int, dict[str, str]]]:
     """(line number, cells) for each row under the header, which may have a title above it.
 
@@ -30,7 +34,7 @@ def read_rows(path: Path, columns: Mapping[str, Sequence[str]], required: int) -
                     for line, cells in rows[start + 1 :]
                     if any(cells) and cells != header
                 ]
-    raise UsageError(f"{path} needs a header row with the columns {' and '.join(list(columns)[:required])}.")
+    raise MissingColumnsError(f"{path} needs a header row with the columns {' and '.join(list(columns)[:required])}.")
 
 
 def _places(header: list[str], columns: Mapping[str, Sequence[str]], path: Path) -> dict[str, int]:

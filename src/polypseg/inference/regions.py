@@ -35,17 +35,27 @@ def find_regions(logits: np.ndarray, view: Box, settings: OutlineSettings) -> li
             continue
         window = part[y - top : y - top + height, x - left : x - left + width]
         peak = cv2.minMaxLoc(window, inside)[1]
-        if settings.calibration:
-            offset, slope = settings.calibration
-            score = sigmoid(np.array([offset + slope * peak])).item()
-        else:
-            score = cv2.mean(sigmoid(window), inside)[0]
-        # The score is rounded as it is stored, so that a stored row filters as the map did.
+        score = _score(window, inside, peak, settings)
         outline = [(across, down) for across, down in cv2.approxPolyDP(contour, 0.75, True)[:, 0].tolist()]
-        regions.append(
-            Polyp(Box(x, y, x + width, y + height), area, round(score, 4), outline, inside.view(bool), peak=peak)
-        )
-    return sorted(regions, key=lambda region: -region.score)
+        regions.append(Polyp(Box(x, y, x + width, y + height), area, score, outline, inside.view(bool), peak=peak))
+    return sorted(regions, key=lambda region: (-region.score, region.box))
+
+
+def rescore(region: Polyp, logits: np.ndarray, view: Box, settings: OutlineSettings) -> float:
+    """The score that another model's map of the view gives to the place of `region`, however low."""
+    whole = np.full((view.y1, view.x1), logits.min(), np.float32)
+    whole[view.slices] = stretch_back(logits, view)
+    window = whole[region.box.slices]
+    inside = np.ascontiguousarray(region.pixels[: window.shape[0], : window.shape[1]]).view(np.uint8)
+    return _score(window, inside, cv2.minMaxLoc(window, inside)[1], settings)
+
+
+def _score(window: np.ndarray, inside: np.ndarray, peak: float, settings: OutlineSettings) -> float:
+    """Rounded as it is stored, so that a stored row filters as the map did."""
+    if not settings.calibration:
+        return round(cv2.mean(sigmoid(window), inside)[0], 4)
+    offset, slope = settings.calibration
+    return round(sigmoid(np.array([offset + slope * peak])).item(), 4)
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

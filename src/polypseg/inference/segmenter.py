@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from polypseg.inference.own_models import (
     OwnOnnxRuntime,
     is_module,
 )
+from polypseg.inference.polyp import Polyp
+from polypseg.inference.regions import rescore
 from polypseg.inference.result import Result
 from polypseg.inference.runtime import Runtime, open_runtime
 from polypseg.media.framing import Box, crop_to_square
@@ -33,7 +35,7 @@ from polypseg.parallel import threads_beside
 
 if TYPE_CHECKING:
     from polypseg.media.video import VideoSource
-    from polypseg.tracking.frames import FrameResult
+    from polypseg.tracking.frames import FrameResult, Watch
 
 AnyModel = ModelSource | Callable[..., Any]
 
@@ -41,7 +43,10 @@ AnyModel = ModelSource | Callable[..., Any]
 class Segmenter:
     """Outlines polyps. One instance may be called from several threads.
 
-    `model` is "accurate", "fast", a run folder or an .onnx file. `device` is "auto", "cpu" or "cuda".
+    `model` is "accurate", "fast", a run folder or an .onnx file. Without one, images go to "accurate", and in video
+    "fast" watches and "accurate" gives second opinions.
+
+    `device` is "auto", "cpu" or "cuda".
     `min_score` trades missed polyps against false alarms, and `threshold` moves the outlines; None is
     the model's own. `workers` is how many frames it is given at once, by `video` or by your own
     threads: 1 is the quickest per frame, and one per core the most frames per second. `threads` limits
@@ -54,7 +59,7 @@ class Segmenter:
 
     def __init__(
         self,
-        model: AnyModel = "accurate",
+        model: AnyModel | None = None,
         *,
         device: str = "auto",
         threshold: float | None = None,
@@ -65,6 +70,10 @@ class Segmenter:
         normalisation: Normalisation | None = None,
         logits: bool = False,
     ) -> None:
+        # Loaded only when a video comes, and then shared by this segmenter's copies.
+        watcher = cache(lambda: Segmenter("fast", device=device, workers=workers, threads=threads))
+        self._load_watcher = watcher if model is None else None
+        model = "accurate" if model is None else model
         self.name, self.workers = model_name(model), max(1, workers)
         self.form = ModelForm(size, normalisation, logits)
         self.source = import_named(str(model)) if names_code(model) else model
@@ -86,10 +95,38 @@ class Segmenter:
         A source that is cut off or lost raises PolypsegError after its last good frame.
         """
         from polypseg.media.video import Video
-        from polypseg.tracking.frames import segment_frames
+        from polypseg.tracking.frames import FrameResult, follow
 
-        with closing(Video(source)) as video:
-            yield from segment_frames(video, self, self.workers)
+        with closing(Video(source)) as video, closing(follow(video, self.watch(every_frame=True))) as results:
+            yield from (result for result in results if isinstance(result, FrameResult))
+
+    def watch(self, *, every_frame: bool) -> "Watch":
+        """How this watches a video."""
+        from polypseg.tracking.frames import Watch
+
+        watcher = self.watcher.with_settings(threshold=self.rule.threshold) if self.watcher else None
+        judge = self._judge if watcher else None
+        return Watch(watcher or self, self.rule.min_score, judge, self.workers, every_frame)
+
+    @property
+    def watcher(self) -> "Segmenter | None":
+        """The quick model that looks at a video's frames first, if there is one."""
+        return self._load_watcher() if self._load_watcher else None
+
+    @property
+    def has_watcher(self) -> bool:
+        return self._load_watcher is not None
+
+    def alone(self) -> "Segmenter":
+        """The same loaded model, without a watcher."""
+        other = copy.copy(self)
+        other._load_watcher = None
+        return other
+
+    def _judge(self, seen: Result, region: Polyp) -> float:
+        result = self(seen.image, seen.view)
+        assert result.logits is not None
+        return rescore(region, result.logits, result.view, self.rule)
 
     def with_settings(self, *, threshold: float | None = None, min_score: float | None = None) -> "Segmenter":
         """The same loaded model under other settings."""

@@ -1,5 +1,6 @@
 """Decoded video frames to RGB arrays, as a player shows them."""
 
+import threading
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -27,7 +28,7 @@ class Display:
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._flips = [axis for axis, factor in enumerate((down, across)) if factor < 0]
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._turn = VideoReformatter(), threading.Lock()
 
     def fits(self, frame: av.VideoFrame) -> bool:
         return (frame.width, frame.height) == self._stored_size
@@ -35,9 +36,10 @@ class Display:
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         # Players take untagged HD for BT.709, whereas FFmpeg's scaler would take it for BT.601.
         untagged_hd = frame.colorspace == _UNSPECIFIED and frame.height >= _HD_HEIGHT
-        rgb = self._reformatter.reformat(
-            frame, self._width, self._height, "rgb24", Colorspace.ITU709 if untagged_hd else None, threads=1
-        ).to_ndarray()
+        with self._turn:
+            rgb = self._reformatter.reformat(
+                frame, self._width, self._height, "rgb24", Colorspace.ITU709 if untagged_hd else None, threads=1
+            ).to_ndarray()
         return np.ascontiguousarray(np.flip(rgb.swapaxes(0, 1) if self._transposed else rgb, self._flips))
 
 

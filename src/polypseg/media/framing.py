@@ -1,5 +1,6 @@
 """The one framing step: resize the scope's view for a network, and map results back."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -29,6 +30,17 @@ class Box(NamedTuple):
     @property
     def area(self) -> int:
         return self.width * self.height
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
+
+    @property
+    def diagonal(self) -> float:
+        return math.hypot(self.width, self.height)
+
+    def holds(self, point: tuple[float, float]) -> bool:
+        return self.x0 <= point[0] <= self.x1 and self.y0 <= point[1] <= self.y1
 
     def overlap(self, other: "Box") -> int:
         """The area that lies in both."""

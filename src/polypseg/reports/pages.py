@@ -10,16 +10,11 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polypseg.tables import show
+from polypseg.times import clock
 
 
 def data_url(content: bytes, kind: str = "image/jpeg") -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def clock(seconds: float) -> str:
-    """Minutes, seconds and tenths: 83.25 is "1:23.2"."""
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
 
 
 def link(path: str) -> str:

@@ -1,8 +1,9 @@
-"""A thumbnail and a short clip for each finding. They show the scope's view alone, so that they can be shared."""
+"""A thumbnail and short clips for each finding. They show the scope's view alone, so that they can be shared."""
 
 from collections import deque
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -13,7 +14,6 @@ from polypseg.inference.polyp import Polyp
 from polypseg.media.framing import Box
 from polypseg.media.video_writer import VideoWriter
 from polypseg.media.view import without_surround
-from polypseg.tracking.findings import Finding
 from polypseg.tracking.frames import FrameResult
 
 _SIDE = 512
@@ -41,52 +41,67 @@ class SmallFrame:
 
         return SmallFrame(result.time, cv2.resize(result.image[view.slices], size), list(map(shrunk, result.polyps)))
 
-    def showing(self, track: int | None) -> np.ndarray:
-        """A new picture with that track outlined, and without the text that may stand in the view's corners."""
-        return draw_polyps(without_surround(self.image), [polyp for polyp in self.polyps if polyp.track == track])
+    @cached_property
+    def plain(self) -> np.ndarray:
+        """Without the text that may stand in the view's corners."""
+        return without_surround(self.image)
+
+    def showing(self, number: int) -> np.ndarray:
+        return draw_polyps(self.plain.copy(), [polyp for polyp in self.polyps if polyp.track == number])
 
 
-def clip_name(finding: Finding) -> str:
-    return f"finding-clips/{finding.polyp.track}.mp4"
+def clip_names(number: int) -> tuple[str, str]:
+    """With the outline, and without."""
+    return f"finding-clips/{number}.mp4", f"finding-clips/{number}-plain.mp4"
+
+
+class _Clip:
+    def __init__(self, folder: Path, number: int, rate: Fraction, start: float) -> None:
+        self.number, self.start, self.end = number, start, start
+        paths = [folder / name for name in clip_names(number)]
+        paths[0].parent.mkdir(exist_ok=True)
+        self._outlined, self._plain = (VideoWriter(path, rate) for path in paths)
+
+    def write(self, frame: SmallFrame) -> None:
+        self._outlined.write(frame.showing(self.number), frame.time - self.start)
+        self._plain.write(frame.plain, frame.time - self.start)
+
+    def close(self) -> None:
+        self._outlined.close()
+        self._plain.close()
 
 
 class Clips:
-    """Writes each finding's clip as the frames come, from a few seconds before it to a few after."""
+    """Writes each finding's clips as the frames come, from a few seconds before it to a few after."""
 
     def __init__(self, folder: Path, rate: Fraction) -> None:
+        self._begun: set[int] = set()
         self._folder, self._rate = folder, rate
         self._recent: deque[SmallFrame] = deque()
-        # By track: the writer, the time of its first frame, and the time at which it ends.
-        self._open: dict[int | None, tuple[VideoWriter, float, float]] = {}
-        self._begun: set[int | None] = set()
+        self._open: dict[int, _Clip] = {}
 
-    def add(self, result: FrameResult, in_view: list[Finding]) -> None:
-        """`in_view` are the findings as they stand after this frame."""
+    def add(self, result: FrameResult) -> None:
         frame = SmallFrame.of(result)
-        for finding in in_view:
-            track = finding.polyp.track
-            if track not in self._begun:
-                self._begin(finding, frame.time)
-            if track in self._open:
-                writer, first, _ = self._open[track]
-                self._open[track] = writer, first, min(finding.last_time + _MARGIN_SECONDS, first + _LONGEST_SECONDS)
-        for track, (writer, first, last) in list(self._open.items()):
-            writer.write(frame.showing(track), frame.time - first)
-            if frame.time >= last:
-                self._open.pop(track)[0].close()
+        for number in (polyp.track or 0 for polyp in result.polyps):
+            if number not in self._begun:
+                self._begin(number, frame.time)
+            if clip := self._open.get(number):
+                clip.end = min(frame.time + _MARGIN_SECONDS, clip.start + _LONGEST_SECONDS)
+        for clip in list(self._open.values()):
+            clip.write(frame)
+            if frame.time >= clip.end:
+                self._open.pop(clip.number).close()
         self._recent.append(frame)
         while self._recent[0].time < frame.time - _MARGIN_SECONDS:
             self._recent.popleft()
 
     def close(self) -> None:
         while self._open:
-            self._open.popitem()[1][0].close()
+            self._open.popitem()[1].close()
 
-    def _begin(self, finding: Finding, now: float) -> None:
-        track, path = finding.polyp.track, self._folder / clip_name(finding)
-        path.parent.mkdir(exist_ok=True)
-        writer, first = VideoWriter(path, self._rate), self._recent[0].time if self._recent else now
-        self._begun.add(track)
-        self._open[track] = writer, first, now
+    def _begin(self, number: int, now: float) -> None:
+        self._begun.add(number)
+        start = self._recent[0].time if self._recent else now
+        self._open[number] = clip = _Clip(self._folder, number, self._rate, start)
         for frame in self._recent:
-            writer.write(frame.showing(track), frame.time - first)
+            clip.write(frame)

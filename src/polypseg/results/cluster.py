@@ -40,7 +40,7 @@ _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "warning"}
 class _Setup:
     """All that a worker needs to build the driver's `LocalWorkers`."""
 
-    model: str
+    model: str | None
     form: ModelForm
     name: str
     digest: str
@@ -58,7 +58,15 @@ class RayWorkers:
         name, rule = segmenter.name, segmenter.rule
         model = str(absolute(segmenter.path)) if segmenter.path and name not in SHIPPED else name
         settings = device, rule.threshold, rule.min_score
-        self._setup = _Setup(model, segmenter.form, name, segmenter.digest, *settings, absolute(out), options)
+        self._setup = _Setup(
+            None if segmenter.has_watcher else model,
+            segmenter.form,
+            name,
+            segmenter.digest,
+            *settings,
+            absolute(out),
+            options,
+        )
         self._stop = stop
 
     def images(self, jobs: Sequence[ImageJob]) -> Iterator[tuple[Outcome, Row]]:

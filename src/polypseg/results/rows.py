@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polypseg.inference.polyp import Polyp
+from polypseg.inference.polyp import Polyp, filled
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.shapes import draw_runs, pack_runs, unpack_runs
@@ -17,10 +17,13 @@ Row = dict[str, Any]
 
 
 def to_row(result: Result) -> Row:
-    """Regions below the minimum score go under "weak", and each keeps its exact pixels, so that nothing is lost."""
-    regions = [region.to_dict() | {"pixels": pack_runs(region.pixels)} for region in result.regions]
-    kept = len(result.polyps)
-    return result.to_dict() | {"polyps": regions[:kept], "weak": regions[kept:]}
+    """Regions that are no polyps go under "weak", and each keeps its exact pixels, so that nothing is lost."""
+    polyps = result.polyps
+    sides = {"polyps": polyps, "weak": [region for region in result.regions if region not in polyps]}
+    return result.to_dict() | {
+        side: [region.to_dict() | {"pixels": pack_runs(region.pixels)} for region in regions]
+        for side, regions in sides.items()
+    }
 
 
 def regions_of(row: Row, mask: np.ndarray | None = None) -> list[Polyp]:
@@ -34,9 +37,9 @@ def regions_of(row: Row, mask: np.ndarray | None = None) -> list[Polyp]:
             labels = cv2.connectedComponents(mask[box.slices].astype(np.uint8))[1]
             pixels = labels == labels[outline[0][1] - box.y0, outline[0][0] - box.x0]
         else:
-            canvas = np.zeros((box.height, box.width), np.uint8)
-            pixels = cv2.fillPoly(canvas, [np.array(outline, np.int32)], (1,), offset=(-box.x0, -box.y0)) > 0
-        regions.append(Polyp(box, stored["area"], stored["score"], outline, np.ascontiguousarray(pixels)))
+            pixels = filled(outline, box)
+        pixels, carried = np.ascontiguousarray(pixels), stored.get("carried", False)
+        regions.append(Polyp(box, stored["area"], stored["score"], outline, pixels, carried=carried))
     return regions
 
 

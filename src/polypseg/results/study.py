@@ -95,6 +95,8 @@ class Study:
                 f"Another minimum score means new pictures for all of {self.out}, but {name_some(gone)} cannot be "
                 "read again. Give the sources where they are now, or choose another --out."
             )
+        if self.video_jobs and bool(self.record.watcher) != segmenter.has_watcher:
+            raise UsageError(f"The recordings in {self.out} go to two models. Leave out --model, or use another --out.")
         fresh = any(not job.earlier for job in self.image_jobs) or any(job.needs_network for job in self.video_jobs)
         if fresh and segmenter.digest != self.record.model_sha256:
             raise UsageError(
@@ -107,7 +109,9 @@ def _record_for(out: Path, segmenter: Segmenter) -> Record:
     """Refuses a folder that holds another model's results. An earlier release of a shipped model is let through."""
     rule, stored = segmenter.rule, read_record(out)
     if not stored:
-        return Record(segmenter.name, segmenter.digest, rule.threshold, rule.min_score)
+        return Record(
+            segmenter.name, segmenter.digest, rule.threshold, rule.min_score, "fast" if segmenter.has_watcher else None
+        )
     same_model = stored.model_sha256 == segmenter.digest or (stored.model == segmenter.name and stored.model in SHIPPED)
     if not same_model or stored.threshold != rule.threshold:
         raise UsageError(

@@ -27,6 +27,7 @@ class ProcedureRow:
     complete: bool
     findings: int
     peak_score: float | None
+    unclear_share: float | None
     min_score: float
     start: float
     end: float | None
@@ -100,6 +101,7 @@ def _recordings(out: Path) -> tuple[list[ProcedureRow], list[FindingRow]]:
                 complete=summary.complete,
                 findings=len(summary.polyps),
                 peak_score=max((each.peak_score for each in summary.polyps), default=None),
+                unclear_share=summary.unclear_share,
                 min_score=summary.min_score,
                 start=summary.start,
                 end=summary.end,

@@ -11,7 +11,10 @@ from polypseg.results.folder import RESULTS_VERSION, SUMMARY, damaged, read_stor
 
 @dataclass(frozen=True)
 class StoredFinding:
-    """`thumbnail` and `clip` are files in the recording's folder. Format 1 has no clip."""
+    """`track` is its number. `thumbnail` and the clips are files in the recording's folder.
+
+    `found_time` is when its evidence was enough. Format 1 has none of the fields from `clip` on.
+    """
 
     track: int
     first_frame: int
@@ -25,6 +28,8 @@ class StoredFinding:
     box: list[int]
     thumbnail: str
     clip: str | None = None
+    plain_clip: str | None = None
+    found_time: float | None = None
 
 
 @dataclass
@@ -32,7 +37,8 @@ class Summary:
     """`stopped` says why the run ended early, if it did. `complete` means that all of the recording was read.
 
     `start` and `end` are the part that was asked for, and `seconds` the time that was reached. The rows of
-    frames.jsonl hold every region from `lowest_score` up.
+    frames.jsonl hold every region from `lowest_score` up. `unclear_seconds` is the time that nobody could judge, by
+    cause, and None in format 1.
     """
 
     source: str
@@ -42,6 +48,8 @@ class Summary:
     min_score: float = 0.0
     lowest_score: float = 0.0
     stamp: str | None = None
+    watcher: str | None = None
+    every_frame: bool = True
     start: float = 0.0
     end: float | None = None
     live: bool = False
@@ -53,7 +61,14 @@ class Summary:
     dropped: int = 0
     seconds: float = 0.0
     blank: list[list[float]] = field(default_factory=list)
+    unclear_seconds: dict[str, float] | None = None
     polyps: list[StoredFinding] = field(default_factory=list)
+
+    @property
+    def unclear_share(self) -> float | None:
+        if self.unclear_seconds is None or self.seconds <= self.start:
+            return None
+        return round(min(1.0, sum(self.unclear_seconds.values()) / (self.seconds - self.start)), 3)
 
     def lies_within(self, start: float, end: float | None) -> bool:
         return self.start >= start and (self.end or math.inf) <= (end or math.inf)

@@ -36,7 +36,9 @@ class VideoJob:
         if self.needs_network or not self.earlier or self.earlier.min_score != min_score:
             return False
         needed = ["frames.jsonl", "report.html"]
-        needed += [name for each in self.earlier.polyps for name in (each.thumbnail, each.clip) if name]
+        needed += [
+            name for each in self.earlier.polyps for name in (each.thumbnail, each.clip, each.plain_clip) if name
+        ]
         wanted = {
             "overlay.mp4": options.overlay,
             "masks": options.frame_masks,

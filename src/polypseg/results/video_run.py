@@ -11,7 +11,6 @@ from pathlib import Path
 
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, write_whole
-from polypseg.inference.polyp import Polyp
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.media.kinds import is_dicom_file, is_stream, public_name
@@ -19,15 +18,16 @@ from polypseg.media.video import Video
 from polypseg.media.video_writer import VideoWriter
 from polypseg.parallel import map_ahead
 from polypseg.reports.pages import page
-from polypseg.results.clips import Clips, SmallFrame, clip_name
+from polypseg.results.clips import Clips, SmallFrame, clip_names
 from polypseg.results.folder import SUMMARY, VIDEO_OUTPUTS
+from polypseg.results.frame_log import StoredFrames, frame_row
 from polypseg.results.inputs import stamp_of
 from polypseg.results.outcome import Options
-from polypseg.results.rows import read_rows, regions_of, to_row
+from polypseg.results.rows import read_rows
 from polypseg.results.summary import StoredFinding, Summary, write_summary
 from polypseg.results.video_plan import VideoJob
 from polypseg.tracking.findings import Finding, Findings
-from polypseg.tracking.frames import FrameResult, segment_frames
+from polypseg.tracking.frames import FrameResult, PassedFrame, follow
 
 # Gets each result, and the time at which the video ends, if that is known.
 Show = Callable[[FrameResult, float | None], None]
@@ -90,47 +90,49 @@ class VideoRun:
         return summary
 
     def _new_summary(self, job: VideoJob, source: str) -> Summary:
-        rule, lowest = self.segmenter.rule, job.earlier.lowest_score if job.earlier else 0.0
+        rule, earlier = self.segmenter.rule, job.earlier
         return Summary(
-            source, None, self.segmenter.name, rule.threshold, rule.min_score, lowest, start=job.start, end=job.end
+            *(source, None, self.segmenter.name, rule.threshold, rule.min_score),
+            lowest_score=earlier.lowest_score if earlier else 0.0,
+            watcher=self.segmenter.watcher.name if self.segmenter.watcher else None,
+            every_frame=self.options.frame_masks or bool(earlier and earlier.every_frame),
+            start=job.start,
+            end=job.end,
+            unclear_seconds={},
         )
 
     def _write(
         self, video: Video, job: VideoJob, summary: Summary, show: Show, overlay: bool, masks: bool
     ) -> str | None:
         """Returns why it stopped early, if it did."""
-        folder, findings, was_blank = job.folder, Findings(), False
+        folder, findings = job.folder, Findings()
         with ExitStack() as stack:
             stack.callback(lambda: summary.polyps.extend(_stored(each, folder) for each in findings.finish()))
             log = stack.enter_context((folder / "frames.jsonl").open("w", encoding="ascii", buffering=1))
             writer = stack.enter_context(closing(VideoWriter(folder / "overlay.mp4", video.rate))) if overlay else None
             clips = stack.enter_context(closing(Clips(folder, video.rate)))
-            earlier = stack.enter_context(closing(_EarlierRows(folder / _EARLIER_ROWS)))
+            earlier = stack.enter_context(closing(StoredFrames(folder / _EARLIER_ROWS)))
 
-            def record(result: FrameResult) -> tuple[FrameResult, list[Finding]]:
-                nonlocal was_blank
-                print(json.dumps(to_row(result)), file=log)
-                summary.polyps += [_stored(finding, folder) for finding in findings.add(result)]
-                if result.blank:
-                    began = summary.blank.pop()[0] if was_blank else result.time
-                    summary.blank.append([began, result.time])
-                was_blank = result.blank
-                summary.width, summary.height, summary.dropped = result.width, result.height, result.dropped
-                summary.frames += 1
-                summary.seconds = round(result.time + 1 / video.rate, 6)
-                show(result, video.duration)
-                return result, [replace(finding) for finding in findings.in_view]
+            def record(result: FrameResult | PassedFrame) -> FrameResult | PassedFrame:
+                print(json.dumps(frame_row(result)), file=log)
+                _count(result, summary, float(1 / video.rate))
+                if isinstance(result, FrameResult):
+                    summary.polyps += [_stored(finding, folder) for finding in findings.add(result)]
+                    show(result, video.duration)
+                return result
 
-            def encode(recorded: tuple[FrameResult, list[Finding]]) -> None:
-                result, in_view = recorded
-                clips.add(result, in_view)
+            def encode(result: FrameResult | PassedFrame) -> None:
+                if isinstance(result, FrameResult):
+                    clips.add(result)
+                    if masks:
+                        write_whole(folder / "masks" / f"{result.frame:06d}.png", encode_png(result.mask))
                 if writer:
-                    writer.write(result.overlay(), result.time - job.start)
-                if masks:
-                    write_whole(folder / "masks" / f"{result.frame:06d}.png", encode_png(result.mask))
+                    picture = result.overlay() if isinstance(result, FrameResult) else result.image()
+                    writer.write(picture, result.time - job.start)
 
-            segmenter = self.segmenter
-            frames = segment_frames(video, segmenter, segmenter.workers, earlier.regions, segmenter.rule.min_score)
+            summary.every_frame |= masks
+            watch = self.segmenter.watch(every_frame=summary.every_frame)
+            frames = follow(video, replace(watch, recall=earlier.regions, opinions=earlier.opinions))
             wanted = takewhile(lambda _: not self.stop.is_set(), stack.enter_context(closing(frames)))
             # The log is written first, so that a live reader of it does not wait for the encoders.
             for _ in map_ahead(encode, map(record, wanted), workers=1):
@@ -140,20 +142,18 @@ class VideoRun:
         return None
 
 
-class _EarlierRows:
-    """Gives each frame's stored regions, for frames that are asked for in order."""
-
-    def __init__(self, path: Path) -> None:
-        self._rows = read_rows(path)
-        self._row = next(self._rows, None)
-
-    def regions(self, frame: int) -> list[Polyp] | None:
-        while self._row and self._row["frame"] < frame:
-            self._row = next(self._rows, None)
-        return regions_of(self._row) if self._row and self._row["frame"] == frame else None
-
-    def close(self) -> None:
-        self._rows.close()
+def _count(result: FrameResult | PassedFrame, summary: Summary, step: float) -> None:
+    """Add a frame to the summary. `step` is the usual time from one frame to the next."""
+    began, ended = summary.seconds if summary.frames else result.time, round(result.time + step, 6)
+    if result.unclear and summary.unclear_seconds is not None:
+        so_far = summary.unclear_seconds.get(result.unclear, 0.0)
+        summary.unclear_seconds[result.unclear] = round(so_far + ended - began, 6)
+    if result.unclear == "blank":
+        goes_on = summary.blank and round(summary.blank[-1][1] + step, 6) == began
+        summary.blank.append([summary.blank.pop()[0] if goes_on else result.time, result.time])
+    if isinstance(result, FrameResult):
+        summary.width, summary.height, summary.dropped = result.width, result.height, result.dropped
+    summary.frames, summary.seconds = summary.frames + 1, ended
 
 
 def _begin(job: VideoJob, summary: Summary) -> None:
@@ -178,10 +178,11 @@ def _line_count(path: Path) -> int:
 
 def _stored(finding: Finding, folder: Path) -> StoredFinding:
     """Also writes the finding's thumbnail."""
-    best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.polyp.track}.jpg"
-    write_whole(folder / thumbnail, encode_jpeg(SmallFrame.of(best).showing(polyp.track), 82))
+    best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.number}.jpg"
+    write_whole(folder / thumbnail, encode_jpeg(SmallFrame.of(best).showing(finding.number), 82))
+    clip, plain_clip = clip_names(finding.number)
     return StoredFinding(
-        track=polyp.track or 0,
+        track=finding.number,
         first_frame=finding.first_frame,
         last_frame=finding.last_frame,
         first_time=finding.first_time,
@@ -189,10 +190,12 @@ def _stored(finding: Finding, folder: Path) -> StoredFinding:
         frames=finding.frames,
         best_frame=best.frame,
         best_time=best.time,
-        peak_score=polyp.score,
+        peak_score=finding.peak_score,
         box=list(polyp.box),
         thumbnail=thumbnail,
-        clip=clip_name(finding),
+        clip=clip,
+        plain_clip=plain_clip,
+        found_time=finding.found_time,
     )
 
 

@@ -1,62 +1,54 @@
-"""From tracked frames to a short list of findings."""
+"""From numbered outlines to a short list of findings."""
 
 from dataclasses import dataclass
 
 from polypseg.inference.polyp import Polyp
 from polypseg.tracking.frames import FrameResult
-from polypseg.tracking.tracker import CONFIRMING_FRAMES, may_continue
+from polypseg.tracking.numbering import REJOIN_SECONDS
 
 
 @dataclass
 class Finding:
-    """One track from its first frame to its last. `polyp` is its highest-scoring region, in the frame `best`."""
+    """One polyp from its first outline to its last. `polyp` is its clearest region, in the frame `best`.
 
+    `found_time` is when the evidence was enough, and so when a live picture would first have outlined it.
+    """
+
+    number: int
     first_frame: int
     first_time: float
     last_frame: int
     last_time: float
     best: FrameResult
     polyp: Polyp
-    frames: int = 0
-    # The frames since it was last seen.
-    missed: int = 1
+    clearness: float = -1.0
+    peak_score: float = 0.0
+    found_time: float | None = None
+    frames: int = 1
 
 
 class Findings:
-    """Follows a video's tracks, and hands each finding over as it ends, so that memory stays flat."""
+    """Hands each finding over once it can no longer come back, so that memory stays flat."""
 
     def __init__(self) -> None:
-        self._open: dict[int | None, Finding] = {}
+        self.open: dict[int, Finding] = {}
 
     def add(self, result: FrameResult) -> list[Finding]:
         """The findings that have ended by this frame."""
-        for finding in self._open.values():
-            finding.missed += 1
         now = result.frame, result.time
-        for polyp in result.polyps:
-            finding = self._open.setdefault(polyp.track, Finding(*now, *now, result, polyp))
-            if finding.missed:  # a polyp outlined in parts counts once
-                finding.frames += 1
-            finding.last_frame, finding.last_time, finding.missed = *now, 0
-            if polyp.score > finding.polyp.score:
-                finding.best, finding.polyp = result, polyp
-        return self._close(
-            [
-                track
-                for track, finding in self._open.items()
-                if not may_continue(finding.frames, finding.missed, result.time - finding.last_time)
-            ]
-        )
-
-    @property
-    def in_view(self) -> list[Finding]:
-        """The findings that may still grow."""
-        return [finding for finding in self._open.values() if finding.frames >= CONFIRMING_FRAMES]
+        for polyp, clearness in zip(result.polyps, result.clearness, strict=True):
+            number = polyp.track or 0
+            finding = self.open.setdefault(number, Finding(number, *now, *now, result, polyp))
+            finding.frames += finding.last_frame < result.frame  # a polyp outlined in parts counts once
+            finding.last_frame, finding.last_time = now
+            finding.peak_score = max(finding.peak_score, polyp.score)
+            if clearness > finding.clearness and not polyp.carried:
+                finding.best, finding.polyp, finding.clearness = result, polyp, clearness
+            if number in result.confirmed and finding.found_time is None:
+                finding.found_time = result.time
+        ended = [number for number, each in self.open.items() if result.time - each.last_time >= REJOIN_SECONDS]
+        return [self.open.pop(number) for number in ended]
 
     def finish(self) -> list[Finding]:
-        """The findings that were still in view at the end."""
-        return self._close(list(self._open))
-
-    def _close(self, tracks: list[int | None]) -> list[Finding]:
-        ended = [self._open.pop(track) for track in tracks]
-        return [finding for finding in ended if finding.frames >= CONFIRMING_FRAMES]
+        """The findings that were still open at the end."""
+        return [self.open.pop(number) for number in list(self.open)]

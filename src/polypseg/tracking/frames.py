@@ -1,90 +1,171 @@
-"""Segmenting a video frame by frame, with decoding and inference overlapped."""
+"""The one road from a video's frames to numbered outlines, for recordings and live sources alike."""
 
-import math
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import cv2
 import numpy as np
 
+from polypseg.errors import PolypsegError
 from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
-from polypseg.media.view import SteadyView
-from polypseg.parallel import map_ahead
-from polypseg.tracking.feeds import Feed
-from polypseg.tracking.tracker import Tracker
+from polypseg.tracking.looks import Look, Looker, Recall, Segment
+from polypseg.tracking.motion import Motion
+from polypseg.tracking.numbering import Numbering
+from polypseg.tracking.quality import Unclear
+from polypseg.tracking.second_opinion import Judge, Opinion, SecondOpinions, clearness
+from polypseg.tracking.tracker import Track, Tracker
 
-_READ_AHEAD = 2
-_BLANK_CONTRAST = 6
+# A recording's frames wait this long for their tracks to be decided, so that an outline starts where its polyp does.
+_HOLD_SECONDS = 0.6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FrameResult(Result):
-    """A `Result` whose polyps have a `track`.
+    """A `Result` whose `polyps` are the regions that belong to a finding. Each has that finding's number as `track`.
 
-    `frame` counts the source's frames from 0, and `time` is in seconds. A `blank` frame shows nothing to
-    judge. `dropped` counts the frames of a live source that were skipped so far.
+    `frame` counts the source's frames from 0, and `time` is in seconds. `unclear` says why nobody could judge the
+    frame, if so. `dropped` counts the frames of a live source that were skipped so far. `confirmed` has the findings
+    that were made at this frame, and `clearness` rates each polyp's picture.
     """
 
     frame: int
     time: float
-    blank: bool
+    unclear: Unclear | None = None
     dropped: int = 0
+    confirmed: tuple[int, ...] = ()
+    opinions: tuple[Opinion, ...] = ()
+    clearness: tuple[float, ...] = ()
+
+    @property
+    def polyps(self) -> list[Polyp]:
+        return [region for region in self.regions if region.track is not None]
+
+    @property
+    def blank(self) -> bool:
+        return self.unclear == "blank"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"frame": self.frame, "time": round(self.time, 6), "blank": self.blank, **super().to_dict()}
+        fields = {"frame": self.frame, "time": round(self.time, 6), "blank": self.blank, "unclear": self.unclear}
+        return fields | super().to_dict()
 
 
-def is_blank(image: np.ndarray) -> bool:
-    """Whether the middle of the picture is one flat colour, as with no signal or a covered lens."""
-    height, width = image.shape[:2]
-    middle = image[height // 10 : height - height // 10, width // 4 : width - width // 10]
-    small = cv2.blur(cv2.resize(middle, (48, 48), interpolation=cv2.INTER_NEAREST), (3, 3))  # evens out noise
-    ordered = np.sort(small.reshape(-1, 3).T, kind="stable")
-    rare = ordered.shape[1] // 100
-    return bool((ordered[:, -rare] - ordered[:, rare]).max() <= _BLANK_CONTRAST)
+@dataclass(frozen=True)
+class PassedFrame:
+    """A frame between two that showed nothing, which was therefore not looked at. `image()` converts it."""
+
+    frame: int
+    time: float
+    unclear: Unclear | None
+    image: Callable[[], np.ndarray]
 
 
-def segment_frames(
-    video: Video,
-    segment: Callable[[np.ndarray, Box], Result],
-    workers: int,
-    recall: Callable[[int], list[Polyp] | None] = lambda _: None,
-    min_score: float = 0.0,
-) -> Generator[FrameResult, None, None]:
-    """Results in order. A file loses no frame; a live source skips to its newest.
+@dataclass(frozen=True)
+class Watch:
+    """How a video is watched: `segment` looks at its frames, and `judge`, if any, gives second opinions.
 
-    `recall` gives the regions of a frame that was segmented before, by its number. `min_score` applies to those.
+    `recall` and `opinions` are what an earlier run stored, and spare the networks.
     """
-    steady_view = SteadyView()
 
-    def prepare(frame: TimedFrame) -> tuple[TimedFrame, Result, bool]:
-        """The steps that need the frames in order. The result is final if the last value is true."""
-        image, known = frame.image(), recall(frame.index)
-        return frame, Result(image, steady_view(image), known or [], min_score), known is not None
+    segment: Segment
+    min_score: float
+    judge: Judge | None = None
+    workers: int = 1
+    every_frame: bool = False
+    recall: Recall = lambda _: None
+    opinions: Mapping[tuple[int, Box], float] = field(default_factory=dict)
 
-    def work(prepared: tuple[TimedFrame, Result, bool]) -> FrameResult:
-        frame, found, known = prepared
-        blank = is_blank(found.image[found.view.slices])
-        if not (blank or known):
-            found = segment(found.image, found.view)
-        parts = found.image, found.view, found.regions, found.min_score, found.logits
-        return FrameResult(*parts, frame=frame.index, time=frame.time, blank=blank)
 
-    with ExitStack() as stack:
-        if video.live:
-            newest = stack.enter_context(closing(Feed(video, 1, lossy=True)))
-            results = (work(prepare(frame)) for frame in newest)
-        else:
-            decoded = stack.enter_context(closing(Feed(map(prepare, video), _READ_AHEAD)))
-            results = stack.enter_context(closing(map_ahead(work, decoded, workers)))
-        tracker = Tracker()
+@dataclass(frozen=True)
+class _Followed:
+    look: Look
+    outlines: list[tuple[Polyp, Track]]
+    confirmed: tuple[int, ...]
+    opinions: tuple[Opinion, ...]
+
+
+def follow(video: Video, watch: Watch) -> Generator[FrameResult | PassedFrame, None, None]:
+    """Every frame in order. A file loses no frame; a live source skips to its newest."""
+    looker = Looker(watch.segment, watch.recall)
+    looks = (
+        looker.at_newest(video) if video.live else looker.at_all_that_matter(video, watch.workers, watch.every_frame)
+    )
+    with closing(looks), closing(follow_looks(looks, watch, video.live)) as results:
         for count, result in enumerate(results):
             dropped = result.frame - (video.first_index + count)
-            diagonal = math.hypot(result.view.width, result.view.height)
-            tracked = tracker.update(result.polyps, result.time, diagonal)
-            yield replace(result, regions=tracked + result.regions[len(tracked) :], dropped=dropped)
+            yield replace(result, dropped=dropped) if dropped and isinstance(result, FrameResult) else result
+
+
+def follow_looks(
+    looks: Iterable[Look | TimedFrame], watch: Watch, live: bool
+) -> Generator[FrameResult | PassedFrame, None, None]:
+    """The frames before an error are still given."""
+    held: deque[_Followed | PassedFrame] = deque()
+    failure = None
+    try:
+        for newest in _decide(looks, watch, live):
+            held.append(newest)
+            while held and (live or _is_settled(held[0], _time_of(newest))):
+                yield _finished(held.popleft(), watch.min_score)
+    except PolypsegError as error:
+        failure = error
+    yield from (_finished(each, watch.min_score) for each in held)
+    if failure:
+        raise failure
+
+
+def _decide(looks: Iterable[Look | TimedFrame], watch: Watch, live: bool) -> Iterator[_Followed | PassedFrame]:
+    tracker, numbering, last = Tracker(), Numbering(), None
+    second = SecondOpinions(watch.judge, watch.opinions, live) if watch.judge else None
+    try:
+        for look in looks:
+            if isinstance(look, TimedFrame):
+                yield PassedFrame(look.index, look.time, last.unclear if last else None, look.image)
+                continue
+            numbering.forget_old(look.time)
+            if last and (moving := dict.fromkeys(tracker.tracks + numbering.known)):
+                motion = Motion(last.thumbnail, look.thumbnail)
+                for track in moving:
+                    track.follow(motion)
+            last, outlines = look, tracker.update(look)
+            opinions = second.update(look, tracker.tracks) if second else []
+            confirmed = []
+            for track in tracker.tracks:
+                is_enough = track.evidence.is_enough_with_opinions if second else track.evidence.is_enough
+                if not track.number and track.time == look.time and is_enough(watch.min_score):
+                    confirmed.append(numbering.admit(track, tracker.tracks))
+            yield _Followed(look, outlines, tuple(confirmed), tuple(opinions))
+    finally:
+        if second:
+            second.close()
+
+
+def _time_of(each: _Followed | PassedFrame) -> float:
+    return each.time if isinstance(each, PassedFrame) else each.look.time
+
+
+def _is_settled(each: _Followed | PassedFrame, now: float) -> bool:
+    decided = isinstance(each, PassedFrame) or all(track.number for _, track in each.outlines)
+    return decided or now - _time_of(each) > _HOLD_SECONDS
+
+
+def _finished(each: _Followed | PassedFrame, min_score: float) -> FrameResult | PassedFrame:
+    if isinstance(each, PassedFrame):
+        return each
+    look, found = each.look, each.look.result
+    numbers = {id(polyp): track.number for polyp, track in each.outlines}
+    carried = [polyp for polyp, track in each.outlines if polyp.carried and track.number]
+    regions = [replace(region, track=numbers.get(id(region))) for region in (*found.regions, *carried)]
+    return FrameResult(
+        *(found.image, found.view, regions, min_score, found.logits),
+        frame=look.frame,
+        time=look.time,
+        unclear=look.unclear,
+        confirmed=each.confirmed,
+        opinions=each.opinions,
+        clearness=tuple(clearness(look, region) for region in regions if region.track),
+    )

@@ -1,96 +1,143 @@
-"""Giving each polyp one id while it is in view, from past frames only."""
+"""Following regions from frame to frame with the tissue's motion, from past frames only."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import reduce
 
-from polypseg.inference.polyp import Polyp
+import numpy as np
+
+from polypseg.inference.polyp import Polyp, polyp_within
 from polypseg.media.framing import Box
+from polypseg.tracking.evidence import Evidence
+from polypseg.tracking.looks import WATCH_SECONDS, Look
+from polypseg.tracking.motion import STILL, Motion, moved, moved_box
+from polypseg.tracking.thumbnail import Thumbnail
 
-# A track becomes a finding after this many frames, with at most one missed between any two.
-CONFIRMING_FRAMES = 3
-# A finding outlives a dropout of this long.
-_DROPOUT_SECONDS = 1.0
+# A track is a candidate once it has this share of a finding's evidence, against this lenient minimum score.
+_CANDIDATE_SHARE, _CANDIDATE_SCORE = 0.6, 0.15
+# How long a track outlives its last region: a candidate, and any other.
+_DROPOUT_SECONDS, _FLICKER_SECONDS = 1.0, 0.15
 _MOST_GROWTH = 4.0
-
-
-def may_continue(frames: int, missed: int, gap: float) -> bool:
-    """Whether a track seen in `frames` frames is still open, `missed` frames and `gap` seconds after the last."""
-    return missed <= 1 or (frames >= CONFIRMING_FRAMES and gap <= _DROPOUT_SECONDS)
+_MOST_REGIONS = 10
+# A box is glare if it is this white, or if it is somewhat white and has slid over the tissue by this share of its size.
+_ALL_GLARE, _SOME_GLARE, _MOST_SLIP = 0.45, 0.12, 0.15
+_STILL_THERE = 0.6
+_USUAL_STEP = 0.04
 
 
 @dataclass(eq=False)
 class Track:
-    id: int
+    """`polyp`, `box`, `time` and `thumbnail` are those of its last sighting; `box` spans all its pieces.
+
+    `since` is the tissue's motion from then on. `travel` is the length of that path in pixels, and infinite once the
+    motion was unknown. `slip` is how far the regions have slid over the tissue. `number` is that of its finding.
+    """
+
+    polyp: Polyp
     box: Box
     time: float
-    frames: int = 1
-    missed: int = 0
-    # Pixels per second.
-    velocity: tuple[float, float] = (0.0, 0.0)
+    thumbnail: Thumbnail
+    first_time: float
+    since: np.ndarray = field(default_factory=lambda: STILL)
+    travel: float = 0.0
+    slip: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    evidence: Evidence = field(default_factory=Evidence)
+    candidate: bool = False
+    number: int | None = None
 
-    def cost(self, box: Box, time: float, diagonal: float) -> float:
+    @property
+    def expected(self) -> Box:
+        return moved_box(self.box, self.since)
+
+    def follow(self, motion: Motion) -> None:
+        before = self.expected
+        self.since = motion.around(before) @ self.since
+        self.travel += math.dist(before.centre, self.expected.centre) if motion.known else math.inf
+
+    def cost(self, box: Box, view: Box) -> float:
         """How poorly `box` continues this track; above 1 it does not."""
-        (x, y), (new_x, new_y), gap = _centre(self.box), _centre(box), time - self.time
-        ahead = min(gap, 0.2)  # a scope does not keep its course for long
-        moved = math.hypot(new_x - x - self.velocity[0] * ahead, new_y - y - self.velocity[1] * ahead)
-        sizes = math.hypot(self.box.width, self.box.height), math.hypot(box.width, box.height)
-        reach = max(sizes) / 2 + diagonal * min(0.04 + 0.5 * gap, 0.2)
-        distance = min(moved, math.hypot(new_x - x, new_y - y))
-        return distance / reach + 0.4 * abs(math.log(sizes[0] / sizes[1], _MOST_GROWTH))
+        expected = self.expected
+        doubt = min(0.03 * view.diagonal + 0.2 * self.travel, 0.15 * view.diagonal)
+        reach = max(expected.diagonal, box.diagonal) / 2 + doubt
+        growth = abs(math.log(expected.diagonal / box.diagonal, _MOST_GROWTH))
+        return math.dist(expected.centre, box.centre) / reach + 0.4 * growth
 
-    def move(self, box: Box, time: float) -> None:
-        (x, y), (new_x, new_y), gap = _centre(self.box), _centre(box), max(time - self.time, 1e-3)
-        self.velocity = (new_x - x) / gap, (new_y - y) / gap
-        self.box, self.time, self.frames, self.missed = box, time, self.frames + 1, 0
+    def see(self, pieces: list[Polyp], look: Look) -> None:
+        box = reduce(Box.joined, (piece.box for piece in pieces))
+        if math.isfinite(self.travel):
+            self.slip = 0.95 * self.slip + np.subtract(box.centre, self.expected.centre)
+        self.polyp, self.box, self.time, self.thumbnail = pieces[0], box, look.time, look.thumbnail
+        self.since, self.travel = STILL, 0.0
+
+    def is_glare(self) -> bool:
+        """Glare moves with the light, and so slides over the tissue."""
+        white = self.thumbnail.glare_share(self.box)
+        return white > _ALL_GLARE or (white > _SOME_GLARE and math.hypot(*self.slip) > _MOST_SLIP * self.box.diagonal)
+
+    def carried(self, look: Look) -> Polyp | None:
+        """The last outline, moved along, for a short dropout in which the place still looks as it did."""
+        expected, view = self.expected, look.result.view
+        if look.time - self.time > WATCH_SECONDS or not view.holds(expected.centre):
+            return None
+        degrees = math.degrees(math.atan2(self.since[1, 0], self.since[0, 0]))
+        if self.thumbnail.patch(self.box) @ look.thumbnail.patch(expected, degrees) < _STILL_THERE:
+            return None
+        return polyp_within(moved(np.array(self.polyp.outline), self.since), view, self.polyp.score)
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self._tracks: list[Track] = []
-        self._count = 0
+    """`tracks` are those that may go on. No minimum score has a say here, so stored regions can be judged anew."""
 
-    def update(self, polyps: Sequence[Polyp], time: float, diagonal: float) -> list[Polyp]:
-        """`polyps` with their `track` set. `diagonal` is that of the scope's view, in pixels."""
-        self._tracks = [track for track in self._tracks if may_continue(track.frames, track.missed, time - track.time)]
-        # Findings choose first, and those just seen before the others, so that no stray or stale track takes a polyp.
-        candidates = sorted(
-            ((track.frames < CONFIRMING_FRAMES, track.missed > 1), cost, place, index)
-            for place, track in enumerate(self._tracks)
-            for index, polyp in enumerate(polyps)
-            if (cost := track.cost(polyp.box, time, diagonal)) <= 1
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._last_time: float | None = None
+
+    def update(self, look: Look) -> list[tuple[Polyp, Track]]:
+        """The look's best regions with their tracks, then candidates' carried outlines. Move the tracks first."""
+        seconds = _USUAL_STEP if self._last_time is None else look.time - self._last_time
+        self._last_time = look.time
+        self.tracks = [
+            track
+            for track in self.tracks
+            if look.time - seconds - track.time < (_DROPOUT_SECONDS if track.candidate else _FLICKER_SECONDS)
+        ]
+        regions = look.result.regions[:_MOST_REGIONS]
+        owners = self._owners(regions, look.result.view)
+        for index, region in enumerate(regions):
+            if index not in owners:
+                owners[index] = Track(region, region.box, look.time, look.thumbnail, look.time)
+                self.tracks.append(owners[index])
+
+        outlines = [(region, owners[index]) for index, region in enumerate(regions)]
+        for track in self.tracks:
+            if pieces := [region for region, owner in outlines if owner is track]:
+                track.see(pieces, look)
+            elif track.candidate and (carried := track.carried(look)):
+                outlines.append((carried, track))
+            # A frame that was passed over gave no evidence, so a track's first frame stands for no more than itself.
+            step = min(seconds, _USUAL_STEP) if track.first_time == look.time else seconds
+            track.evidence.add(look.time, step, pieces[0].score if pieces and not track.is_glare() else None)
+            track.candidate = track.candidate or track.evidence.is_enough(_CANDIDATE_SCORE, _CANDIDATE_SHARE)
+        return outlines
+
+    def _owners(self, regions: Sequence[Polyp], view: Box) -> dict[int, Track]:
+        # Candidates choose first, and those just seen before the others, so that no stray or stale track takes a polyp.
+        latest = max((track.time for track in self.tracks), default=0)
+        pairs = sorted(
+            (not track.candidate, latest - track.time > _FLICKER_SECONDS, cost, place, index)
+            for place, track in enumerate(self.tracks)
+            for index, region in enumerate(regions)
+            if (cost := track.cost(region.box, view)) <= 1
         )
         owners: dict[int, Track] = {}
-        for _, _, place, index in candidates:
-            if index not in owners and self._tracks[place] not in owners.values():
-                owners[index] = self._tracks[place]
-
-        matched = list(owners.values())
+        for *_, place, index in pairs:
+            if index not in owners and self.tracks[place] not in owners.values():
+                owners[index] = self.tracks[place]
         pieces = {
             index: track
-            for index, polyp in enumerate(polyps)
-            for track in matched
-            if index not in owners and _holds(track.box, polyp.box)  # one polyp, outlined in parts
+            for index, region in enumerate(regions)
+            for track in owners.values()
+            if index not in owners and track.expected.holds(region.box.centre)  # one polyp, outlined in parts
         }
-        for track in self._tracks:
-            track.missed += 1
-        for index, track in owners.items():
-            boxes = [polyps[index].box, *(polyps[i].box for i, whole in pieces.items() if whole is track)]
-            track.move(reduce(Box.joined, boxes), time)
-        owners |= pieces
-        for index, polyp in enumerate(polyps):
-            if index not in owners:
-                self._count += 1
-                owners[index] = Track(self._count, polyp.box, time)
-                self._tracks.append(owners[index])
-        return [replace(polyp, track=owners[index].id) for index, polyp in enumerate(polyps)]
-
-
-def _centre(box: Box) -> tuple[float, float]:
-    return (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2
-
-
-def _holds(outer: Box, inner: Box) -> bool:
-    x, y = _centre(inner)
-    return outer.x0 <= x <= outer.x1 and outer.y0 <= y <= outer.y1
+        return owners | pieces

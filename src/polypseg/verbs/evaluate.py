@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from polypseg.datasets.discovery import DataSource, as_paths, find_datasets
+from polypseg.datasets.recordings import has_recordings
 from polypseg.errors import UsageError
 from polypseg.evaluation.evaluate import score_datasets, select_split
 from polypseg.evaluation.predictors import ModelPredictor, Predictor, SavedMaps
@@ -45,6 +46,8 @@ def evaluate(
     `model` is a `Segmenter` or whatever one takes. `cost` also measures its size and speed, and `report` names a
     page to write. If a dataset cannot be scored, the error's `scores` has the others.
     """
+    if has_recordings(as_paths(data), as_paths(polyp_free)):
+        raise UsageError("These are recordings. Score them with polypseg.evaluate_video.")
     if (model is None) == (predictions is None):
         raise UsageError("Give either a model (--model) or saved maps (--predictions).")
     if protocol not in PROTOCOLS:

@@ -17,7 +17,9 @@ class Models:
         self._segmenters: dict[str, Segmenter] = {}
         for source in dict.fromkeys([*settings.models, *SHIPPED]):
             form = {} if source in SHIPPED else asdict(settings.form)
-            segmenter = Segmenter(source, device=settings.device, workers=worker_count(), **form)
+            segmenter = Segmenter(
+                None if source == "accurate" else source, device=settings.device, workers=worker_count(), **form
+            )
             name = Path(source).absolute().name.removesuffix(".onnx")
             while name in self._segmenters or (name in SHIPPED and source != name):
                 name += "-custom"
@@ -32,4 +34,5 @@ class Models:
         segmenter = self._segmenters.get(name or self.names[0])
         if segmenter is None:
             raise UsageError(f"This server's models are {', '.join(self.names)}.")
-        return segmenter.with_settings(threshold=threshold, min_score=min_score)
+        # A video that names no model goes to both shipped ones.
+        return (segmenter.alone() if name else segmenter).with_settings(threshold=threshold, min_score=min_score)

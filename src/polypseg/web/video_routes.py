@@ -75,7 +75,10 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
         job = find(key)
         if job.state != "done" or not job.summary:
             raise HTTPException(409, f"The job is {job.state}, so it has no files.")
-        if name not in {*_FILES, *(file for each in job.summary.polyps for file in (each.thumbnail, each.clip))}:
+        if name not in {
+            *_FILES,
+            *(file for each in job.summary.polyps for file in (each.thumbnail, each.clip, each.plain_clip)),
+        }:
             raise HTTPException(404, f"A job's files are {', '.join(_FILES)} and its thumbnails and clips.")
         return FileResponse(job.folder / name)
 

@@ -1,0 +1,105 @@
+"""Findings on glides over test stills, with each part of the tracking switched off in turn. Needs POLYPSEG_DATA."""
+
+import math
+import zlib
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cache
+from unittest.mock import patch
+
+from benchmarks.common import DATA
+from benchmarks.glide_maker import write_glide
+from polypseg import Segmenter
+from polypseg.datasets.discovery import find_datasets, paired_samples
+from polypseg.datasets.recordings import find_recordings
+from polypseg.evaluation.video_scores import Timeline, score_recording, summarise
+from polypseg.media.video import Video
+from polypseg.parallel import map_ahead
+from polypseg.tracking.frames import follow_looks
+from polypseg.tracking.looks import Looker
+from polypseg.tracking.motion import Motion
+
+TEST_SETS = [f"TestDataset/{name}" for name in ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300")]
+CLEAN_SETS = [
+    "PolypFree/test",
+    *(f"MorePolypFree/{name}/test" for name in ("Colitis", "Instruments", "Lumen", "Children")),
+]
+EVERY = 3
+
+# What to set in `polypseg.tracking` to do without each part.
+WITHOUT = {
+    "the second opinion": {},
+    "evidence: three frames in a row": {"evidence._ENOUGH": 1e-9, "evidence._MOST_LOSS": 1e9},
+    "the image's motion": {"motion._LEAST_MATCH": math.inf},
+    "rejoining": {"numbering.REJOIN_SECONDS": 0},
+    "carried outlines": {"tracker._STILL_THERE": math.inf},
+    "the glare rule": {"tracker._ALL_GLARE": 1, "tracker._SOME_GLARE": 1},
+}
+
+
+def write_glides(folder, samples):
+    def write(numbered):
+        write_glide(folder / f"{numbered[0]}.mp4", *numbered[1].load(), seed=numbered[0])
+
+    list(map_ahead(write, enumerate(samples)))
+    return find_recordings([folder], [], None)
+
+
+def remembering(runtime):
+    """The same network, run once per picture."""
+    answers = {}
+
+    def run(frame):
+        key = zlib.crc32(frame)
+        if key not in answers:
+            answers[key] = runtime(frame)
+        return answers[key]
+
+    run.info = runtime.info
+    return run
+
+
+def score_variants(recordings, watch, variants):
+    """Each variant's scores by recording. They share the looks and the motion, which none of them changes."""
+    scores = {name: [] for name in variants}
+    for recording in recordings:
+        with closing(Video(recording.path)) as video:
+            looks = list(Looker(watch.segment, watch.recall).at_all_that_matter(video, 2, every_frame=False))
+        motion = cache(Motion)
+        for name, settings in variants.items():
+            with ExitStack() as stack:
+                for target, value in settings.items():
+                    stack.enter_context(patch(f"polypseg.tracking.{target}", value))
+                if "motion._LEAST_MATCH" not in settings:
+                    stack.enter_context(patch("polypseg.tracking.frames.Motion", motion))
+                used = replace(watch, judge=None) if name == "the second opinion" else watch
+                scores[name].append(score_recording(recording, Timeline.of(follow_looks(looks, used, live=False))))
+    return scores
+
+
+def figures(scores):
+    with_polyp, clean = [each for each in scores if each.polyps], [each for each in scores if not each.polyps]
+    summary = summarise("", with_polyp)
+    followed = [polyp.followed for each in with_polyp for polyp in each.polyps]
+    return {
+        "glides whose polyp is found": sum(any(p.findings for p in each.polyps) for each in with_polyp)
+        / len(with_polyp),
+        "findings per polyp": summary.findings_per_polyp,
+        "polyp-free glides with a finding": sum(each.false_findings > 0 for each in clean) / len(clean),
+        "median delay in seconds": summary.delay,
+        "share of frames under one id": sum(followed) / len(followed),
+    }
+
+
+def measure(scratch):
+    if DATA is None:
+        return
+    datasets = find_datasets([DATA / name for name in TEST_SETS], [DATA / name for name in CLEAN_SETS])
+    recordings = write_glides(scratch, paired_samples(datasets)[::EVERY])
+    segmenter = Segmenter(device="cpu", workers=2)
+    segmenter.runtime = remembering(segmenter.runtime)
+    scores = score_variants(recordings, segmenter.watch(every_frame=False), {"all": {}} | WITHOUT)
+    whole = figures(scores.pop("all"))
+    for name, without in scores.items():
+        for figure, value in figures(without).items():
+            yield f"{figure}, of {len(recordings)} glides", whole[figure], f"without {name}", value, ""

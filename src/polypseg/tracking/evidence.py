@@ -1,0 +1,50 @@
+"""Adding up what speaks for a track, so that a faint, steady polyp counts and a bright flash does not."""
+
+import math
+from collections import deque
+from statistics import fmean
+
+# Evidence is in log-odds above the minimum score, times seconds. No frame can give or cost more than these.
+_MOST_GAIN, _MOST_LOSS = 3.0, 3.0
+_ENOUGH = 0.44
+# Frames in a row err alike, so a track must clear the minimum score by this much.
+_MARGIN = 0.0
+_FEWEST_SIGHTINGS = 3
+_LONGEST_STEP, _MEMORY_SECONDS = 0.1, 3.0
+_OPINIONS = 3
+
+
+def log_odds(score: float) -> float:
+    score = min(max(score, 1e-4), 1 - 1e-4)
+    return math.log(score / (1 - score))
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.opinions: list[float] = []
+        # (time, the seconds that the frame stands for, its log-odds or None for a miss)
+        self._frames: deque[tuple[float, float, float | None]] = deque()
+
+    def add(self, time: float, seconds: float, score: float | None) -> None:
+        self._frames.append((time, min(seconds, _LONGEST_STEP), None if score is None else log_odds(score)))
+        while self._frames[0][0] < time - _MEMORY_SECONDS:
+            self._frames.popleft()
+
+    def is_enough(self, min_score: float, share: float = 1.0) -> bool:
+        """Whether the watching model alone gives this `share` of what a finding needs."""
+        return self._total(min_score, None) >= share * _ENOUGH
+
+    def is_enough_with_opinions(self, min_score: float) -> bool:
+        """The two models' log-odds are averaged."""
+        latest = [log_odds(score) for score in self.opinions[-_OPINIONS:]]
+        return bool(latest) and self._total(min_score, fmean(latest)) >= _ENOUGH
+
+    def _total(self, min_score: float, second: float | None) -> float:
+        cut, total, sightings = log_odds(min_score) + _MARGIN, 0.0, 0
+        for _, seconds, odds in self._frames:
+            if odds is not None and second is not None:
+                odds = (odds + second) / 2
+            gain = -_MOST_LOSS if odds is None else min(max(odds - cut, -_MOST_LOSS), _MOST_GAIN)
+            total = max(0.0, total + seconds * gain)
+            sightings = sightings + (gain > 0) if total else 0
+        return total if sightings >= _FEWEST_SIGHTINGS else 0.0
