@@ -15,7 +15,7 @@ from PIL import Image
 
 from polypseg.errors import UsageError
 from polypseg.web import image_routes
-from polypseg.web.app import create_app
+from polypseg.web.serve_app import create_app
 from polypseg.web.settings import Settings
 
 TOKEN = "a-token-for-the-tests"

@@ -5,18 +5,16 @@ from typing import Annotated
 
 import typer
 
-from polypseg.errors import UsageError
 from polypseg.terminal import say
 
 
 def index(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that predict wrote.")]) -> None:
     """Rebuild a results folder's tables and index from its contents. Needs neither the model nor the sources."""
-    from polypseg.results.folder import locked, read_record
+    from polypseg.results.contents import read_contents
+    from polypseg.results.folder import locked, require_results
     from polypseg.results.study_tables import write_tables
 
-    record = read_record(folder)
-    if not record:
-        raise UsageError(f"{folder} holds no results of `polypseg predict`.")
+    require_results(folder)
     with locked(folder, lambda: say(f"Another run is writing to {folder}. Waiting for it to end.")):
-        write_tables(folder, record)
+        write_tables(read_contents(folder))
     say(f"Open {folder / 'index.html'}.")

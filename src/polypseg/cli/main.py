@@ -14,7 +14,9 @@ from polypseg.cli.demo import demo
 from polypseg.cli.evaluate import evaluate
 from polypseg.cli.export import export
 from polypseg.cli.index import index
+from polypseg.cli.live import live
 from polypseg.cli.predict import predict
+from polypseg.cli.review import review
 from polypseg.cli.serve import serve
 from polypseg.cli.split import split
 from polypseg.cli.table import table
@@ -26,7 +28,7 @@ from polypseg.terminal import complain
 _GREEDY_OPTIONS = {"--data", "--polyp-free", "--against", "--classes", "--test"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, predict, index, evaluate, compare, check, split, train, table, export, serve):
+for command in (demo, predict, index, evaluate, compare, check, split, train, table, export, serve, review, live):
     app.command()(command)
 
 

@@ -58,10 +58,10 @@ def predict(
     from polypseg.inference.segmenter import Segmenter
     from polypseg.media.kinds import is_stream
     from polypseg.parallel import worker_count
-    from polypseg.results.folder import locked, read_record, require_own
+    from polypseg.results.folder import locked, require_own
     from polypseg.results.inputs import find_inputs
     from polypseg.results.outcome import Options
-    from polypseg.results.study import Study, Workers
+    from polypseg.results.study import Study, Workers, as_in_folder
     from polypseg.results.workers import LocalWorkers
 
     options = Options(overlay, frame_masks, coco, dicom, parse_time(start), parse_time(end) if end else None)
@@ -93,10 +93,7 @@ def predict(
     require_own(out)
     with ExitStack() as stack:
         stack.enter_context(locked(out, lambda: say(f"Another run is writing to {out}. Waiting for it to end.")))
-        if stored := read_record(out):  # a folder keeps its settings until it is given others
-            segmenter = segmenter if stored.watcher else segmenter.alone()
-            segmenter = segmenter.with_settings(threshold=stored.threshold, min_score=stored.min_score)
-            segmenter = segmenter.with_settings(threshold=threshold, min_score=min_score)
+        segmenter = as_in_folder(segmenter, out).with_settings(threshold=threshold, min_score=min_score)
         study = Study(out, segmenter, options, inputs.images, [*inputs.recordings, *streams])
         stop = threading.Event()
         progress = StudyProgress(study, stack.enter_context(progress_bars()))

@@ -34,10 +34,11 @@ def split(
     from polypseg.datasets.listing import drawn_masks_folder, write_listing
     from polypseg.datasets.published_splits import split_by_table
     from polypseg.datasets.splits import draw_splits
+    from polypseg.results.reviewed_data import with_reviews
 
     for path in filter(Path.exists, (out, drawn_masks_folder(out))):
         raise UsageError(f"{path} exists, and a model may depend on its split. Choose another name.")
-    samples = paired_samples(find_datasets(data, polyp_free or [], groups, classes or [], extra_rows))
+    samples = paired_samples(find_datasets(with_reviews(data), polyp_free or [], groups, classes or [], extra_rows))
     if table:
         samples = split_by_table(samples, table)
     inspected, problems = inspect(samples)

@@ -23,6 +23,7 @@ from polypseg.media.kinds import capture_device, is_dicom_file, is_stream, publi
 from polypseg.media.limits import MAX_PIXELS, require_size
 from polypseg.media.web_source import WebSource, is_web, playlist_has_ended
 from polypseg.parallel import worker_count
+from polypseg.times import clock
 
 VideoSource = str | PathLike[str]
 
@@ -103,11 +104,11 @@ class Video:
         if frame and frame.time < self._start_time:
             cause = cause or "it ends before the start that was asked for"
         if cause:
-            where = f"past {frame.time:.2f} s (frame {frame.index})" if frame else "at all"
+            where = f"past {clock(frame.time)} (frame {frame.index})" if frame else "at all"
             opening = f"Lost the stream {self.name}; nothing came" if self.live else f"Cannot read {self.name}"
             raise PolypsegError(f"{opening} {where}: {cause}.")
         if self._completeness and self._completeness.damaged_at is not None and not self.live:
-            where = f"{self._completeness.damaged_at:.2f} s"
+            where = clock(self._completeness.damaged_at)
             raise PolypsegError(f"{self.name} is damaged near {where}: some frames are missing or spoilt.")
 
     def close(self) -> None:
@@ -213,7 +214,7 @@ class Video:
         self, container: av.container.InputContainer, stream: av.VideoStream, completeness: Completeness
     ) -> Iterator[av.VideoFrame]:
         """Frames stamped in microseconds from 0, always rising. A bad packet does not end the recording."""
-        clock, tick = _Clock(1 / self.rate), _fraction(stream.time_base)
+        stamps, tick = _Clock(1 / self.rate), _fraction(stream.time_base)
         packets = completeness.video_packets(container)
         passed: list[int] = []
         if self._start_time and container.format.name.startswith(_STEADY_CLOCKS):
@@ -229,9 +230,9 @@ class Video:
                 # AVI stores no presentation times; there, decoding times are the ones in order.
                 stamp = frame.dts if container.format.name == "avi" else frame.pts
                 if passed and stamp is not None:
-                    clock.time_of(min(passed) * tick)
+                    stamps.time_of(min(passed) * tick)
                     self._passed, passed = sum(each < stamp for each in passed), []
-                time = clock.time_of(None if stamp is None else stamp * tick)
+                time = stamps.time_of(None if stamp is None else stamp * tick)
                 frame.pts, frame.time_base = round(time / _MICROSECOND), _MICROSECOND
                 completeness.see_frame(frame, float(time))
                 yield frame

@@ -55,6 +55,10 @@ def clip_names(number: int) -> tuple[str, str]:
     return f"finding-clips/{number}.mp4", f"finding-clips/{number}-plain.mp4"
 
 
+def still_name(frame: int) -> str:
+    return f"thumbnails/frame-{frame}.jpg"
+
+
 class _Clip:
     def __init__(self, folder: Path, number: int, rate: Fraction, start: float) -> None:
         self.number, self.start, self.end = number, start, start

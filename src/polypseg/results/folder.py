@@ -17,7 +17,7 @@ RECORD, SUMMARY = "polypseg.json", "polyps.json"
 # What lies beside the record, and beside each recording's summary.
 STUDY_OUTPUTS = (
     *("masks", "overlays", "dicom-seg", "results.jsonl", "failures.json", "coco.json"),
-    *("procedures.csv", "findings.csv", "images.csv", "index.html"),
+    *("procedures.csv", "findings.csv", "images.csv", "index.html", "review.sqlite", "reviewed"),
 )
 VIDEO_OUTPUTS = (
     *(SUMMARY, "frames.jsonl", "overlay.mp4", "report.html", "segmentation.dcm"),
@@ -54,6 +54,13 @@ def read_record(out: Path) -> Record | None:
         raise damaged(out / RECORD) from None
 
 
+def require_results(out: Path) -> Record:
+    record = read_record(out)
+    if not record:
+        raise UsageError(f"{out} holds no results of `polypseg predict`.")
+    return record
+
+
 def write_record(out: Path, record: Record) -> None:
     write_whole(out / RECORD, json.dumps({"format": RESULTS_VERSION, **asdict(record)}, indent=1))
 
@@ -84,11 +91,15 @@ def require_own(out: Path) -> None:
                 raise UsageError(f"{path} exists, and polypseg did not write it. Choose another --out.")
 
 
+def folder_lock(folder: Path) -> FileLock:
+    return FileLock(folder / ".lock")
+
+
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Keeps every other run out of `folder`, after waiting for any that is in it. A killed run's lock ends with it."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = folder_lock(folder)
     try:
         lock.acquire(blocking=False)
     except Timeout:

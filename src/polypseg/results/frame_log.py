@@ -1,7 +1,6 @@
 """A recording's `frames.jsonl`: a row per frame, and reading an earlier run's rows in place of the networks."""
 
 import json
-import threading
 from pathlib import Path
 
 from polypseg.inference.polyp import Polyp
@@ -23,21 +22,24 @@ class StoredFrames:
     def __init__(self, path: Path) -> None:
         self.opinions: dict[tuple[int, Box], float] = {}
         self._places: dict[int, int] = {}
-        self._file, self._turn = path.open("rb") if path.exists() else None, threading.Lock()
-        place = 0
-        for line in self._file or ():
-            if line.endswith(b"\n") and (row := json.loads(line)).get("looked", True):  # a kill may cut the last
-                self._places[row["frame"]] = place
-                self.opinions |= {(frame, Box(*box)): score for frame, box, score in row.get("opinions", ())}
-            place += len(line)
+        self._path = path
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            place = 0
+            for line in file:
+                if line.endswith(b"\n") and (row := json.loads(line)).get("looked", True):  # a kill may cut the last
+                    self._places[row["frame"]] = place
+                    self.opinions |= {(frame, Box(*box)): score for frame, box, score in row.get("opinions", ())}
+                place += len(line)
 
     def row(self, frame: int) -> Row | None:
         """None for a frame that was not looked at."""
-        if not self._file or frame not in self._places:
+        if frame not in self._places:
             return None
-        with self._turn:
-            self._file.seek(self._places[frame])
-            return json.loads(self._file.readline())
+        with self._path.open("rb") as file:
+            file.seek(self._places[frame])
+            return json.loads(file.readline())
 
     def regions(self, frame: int) -> list[Polyp] | None:
         """As the network gave them."""
@@ -45,7 +47,3 @@ class StoredFrames:
         if row is None:
             return None
         return sorted((each for each in regions_of(row) if not each.carried), key=lambda each: (-each.score, each.box))
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()

@@ -11,6 +11,7 @@ from polypseg.files import write_whole
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.kinds import is_stream
 from polypseg.model_info import SHIPPED
+from polypseg.results.contents import read_contents
 from polypseg.results.folder import Record, read_record, write_record
 from polypseg.results.image_log import ImageJob, ImageLog
 from polypseg.results.inputs import Input
@@ -71,7 +72,8 @@ class Study:
         finally:
             self._log.compact()
             note_failures(self.out, outcomes)
-            write_tables(self.out, self.record)
+            write_record(self.out, self.record)  # tells an open review to read the folder again
+            write_tables(read_contents(self.out))
         # Once asked for, the COCO file is kept in step with the masks.
         if self.options.coco or (self.out / "coco.json").exists():
             write_whole(self.out / "coco.json", to_coco(self._log.masks()))
@@ -103,6 +105,15 @@ class Study:
                 f"{self.out} holds results of an earlier release's {self.record.model}, and this work needs the "
                 f"network. Choose another --out. `polypseg index {self.out}` gives the folder's tables as it is."
             )
+
+
+def as_in_folder(segmenter: Segmenter, out: Path) -> Segmenter:
+    """A folder keeps its settings until it is given others."""
+    stored = read_record(out)
+    if not stored:
+        return segmenter
+    segmenter = segmenter if stored.watcher else segmenter.alone()
+    return segmenter.with_settings(threshold=stored.threshold, min_score=stored.min_score)
 
 
 def _record_for(out: Path, segmenter: Segmenter) -> Record:

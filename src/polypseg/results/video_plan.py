@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from polypseg.media.kinds import is_dicom_file, public_name
+from polypseg.media.kinds import is_dicom_file, is_stream, public_name
 from polypseg.results.folder import RECORD, STUDY_OUTPUTS, VIDEO_OUTPUTS, recording_folders
 from polypseg.results.inputs import Input, stamp_if_unchanged
 from polypseg.results.names import UniqueNames, first_choice
@@ -52,6 +52,8 @@ def plan_videos(out: Path, videos: Sequence[Input | str], min_score: float, opti
     """A job for each recording or stream, and for each other stored recording that has another minimum score."""
     stored = {folder: read_summary(folder) for folder in recording_folders(out)}
     names = UniqueNames(folder.relative_to(out).as_posix() for folder in stored)
+    # What was seen live cannot be seen again, so it is never redone or replaced.
+    stored = {folder: summary for folder, summary in stored.items() if not summary.live}
     by_source = defaultdict(list)
     for folder, summary in stored.items():
         by_source[summary.source].append(folder)
@@ -64,8 +66,8 @@ def plan_videos(out: Path, videos: Sequence[Input | str], min_score: float, opti
 
     jobs = []
     for video in videos:
-        if isinstance(video, str):  # a stream cannot be read again, so its results are never replaced
-            label = public_name(video)
+        if isinstance(video, str):
+            label = public_name(video) if is_stream(video) else f"live {Path(video).stem}"
             folder = _new_folder(out, Path(re.sub(r"\W+", "-", label).strip("-")), names)
             jobs.append(VideoJob(video, folder, label, options.start, options.end))
             continue

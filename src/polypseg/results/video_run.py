@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
+
 from polypseg.errors import PolypsegError
 from polypseg.files import file_digest, write_whole
 from polypseg.inference.segmenter import Segmenter
@@ -16,9 +18,10 @@ from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.media.kinds import is_dicom_file, is_stream, public_name
 from polypseg.media.video import Video
 from polypseg.media.video_writer import VideoWriter
+from polypseg.media.view import without_surround
 from polypseg.parallel import map_ahead
 from polypseg.reports.pages import page
-from polypseg.results.clips import Clips, SmallFrame, clip_names
+from polypseg.results.clips import Clips, SmallFrame, clip_names, still_name
 from polypseg.results.folder import SUMMARY, VIDEO_OUTPUTS
 from polypseg.results.frame_log import StoredFrames, frame_row
 from polypseg.results.inputs import stamp_of
@@ -26,11 +29,14 @@ from polypseg.results.outcome import Options
 from polypseg.results.rows import read_rows
 from polypseg.results.summary import StoredFinding, Summary, write_summary
 from polypseg.results.video_plan import VideoJob
+from polypseg.times import clock
 from polypseg.tracking.findings import Finding, Findings
 from polypseg.tracking.frames import FrameResult, PassedFrame, follow
 
 # Gets each result, and the time at which the video ends, if that is known.
 Show = Callable[[FrameResult, float | None], None]
+# Takes a source, its name, a start and an end.
+OpenVideo = Callable[[str, str | None, float, float | None], Video]
 
 # An earlier run's rows, set aside while they are read again.
 _EARLIER_ROWS = ".earlier-frames.jsonl"
@@ -43,6 +49,7 @@ class VideoRun:
     segmenter: Segmenter
     options: Options = field(default_factory=Options)
     stop: threading.Event = field(default_factory=threading.Event)
+    open_video: OpenVideo = Video
 
     def process(self, job: VideoJob, show: Show = lambda *_: None, name: str | None = None) -> Summary:
         """`name` replaces the source's own in the outputs. Raises only for a stream that cannot be opened.
@@ -57,7 +64,7 @@ class VideoRun:
             if not is_stream(job.source):
                 summary.stamp = stamp_of(Path(job.source))
                 summary.sha256 = job.earlier.sha256 if job.earlier else file_digest(Path(job.source))
-            video = Video(job.source, name, job.start, job.end)
+            video = self.open_video(job.source, name, job.start, job.end)
         except (PolypsegError, OSError) as error:
             if is_stream(job.source):
                 raise
@@ -107,17 +114,17 @@ class VideoRun:
         """Returns why it stopped early, if it did."""
         folder, findings = job.folder, Findings()
         with ExitStack() as stack:
-            stack.callback(lambda: summary.polyps.extend(_stored(each, folder) for each in findings.finish()))
+            stack.callback(lambda: summary.polyps.extend(_stored(each, folder, summary) for each in findings.finish()))
             log = stack.enter_context((folder / "frames.jsonl").open("w", encoding="ascii", buffering=1))
             writer = stack.enter_context(closing(VideoWriter(folder / "overlay.mp4", video.rate))) if overlay else None
             clips = stack.enter_context(closing(Clips(folder, video.rate)))
-            earlier = stack.enter_context(closing(StoredFrames(folder / _EARLIER_ROWS)))
+            earlier = StoredFrames(folder / _EARLIER_ROWS)
 
             def record(result: FrameResult | PassedFrame) -> FrameResult | PassedFrame:
                 print(json.dumps(frame_row(result)), file=log)
                 _count(result, summary, float(1 / video.rate))
                 if isinstance(result, FrameResult):
-                    summary.polyps += [_stored(finding, folder) for finding in findings.add(result)]
+                    summary.polyps += [_stored(finding, folder, summary) for finding in findings.add(result)]
                     show(result, video.duration)
                 return result
 
@@ -138,7 +145,7 @@ class VideoRun:
             for _ in map_ahead(encode, map(record, wanted), workers=1):
                 pass
         if self.stop.is_set() and not video.live:
-            return f"Stopped at {summary.seconds:.2f} s of {video.name}, after {summary.frames} frames."
+            return f"Stopped at {clock(summary.seconds)} of {video.name}, after {summary.frames} frames."
         return None
 
 
@@ -176,10 +183,14 @@ def _line_count(path: Path) -> int:
     return sum(1 for _ in read_rows(path))
 
 
-def _stored(finding: Finding, folder: Path) -> StoredFinding:
+def _stored(finding: Finding, folder: Path, summary: Summary) -> StoredFinding:
     """Also writes the finding's thumbnail."""
     best, polyp, thumbnail = finding.best, finding.polyp, f"thumbnails/{finding.number}.jpg"
     write_whole(folder / thumbnail, encode_jpeg(SmallFrame.of(best).showing(finding.number), 82))
+    if not summary.sha256:  # a stream, whose frames a review cannot read again
+        still = np.zeros_like(best.image)
+        still[best.view.slices] = without_surround(best.image[best.view.slices])
+        write_whole(folder / still_name(best.frame), encode_jpeg(still, 95))
     clip, plain_clip = clip_names(finding.number)
     return StoredFinding(
         track=finding.number,

@@ -18,6 +18,7 @@ from polypseg.results.summary import Summary
 from polypseg.results.video_plan import VideoJob
 
 if TYPE_CHECKING:
+    from polypseg.results.video_run import OpenVideo
     from polypseg.tracking.frames import FrameResult
 
 
@@ -30,6 +31,7 @@ class LocalWorkers:
     options: Options
     stop: threading.Event = field(default_factory=threading.Event)
     show: Callable[[VideoJob, "FrameResult", float | None], None] = lambda *_: None
+    open_video: "OpenVideo | None" = None
 
     def images(self, jobs: Sequence[ImageJob]) -> Iterator[tuple[Outcome, Row]]:
         wanted = (job for job in jobs if not self.stop.is_set())
@@ -37,9 +39,12 @@ class LocalWorkers:
 
     def videos(self, jobs: Sequence[VideoJob]) -> Iterator[tuple[VideoJob, Summary | PolypsegError]]:
         for job in (job for job in jobs if not self.stop.is_set()):
-            from polypseg.results.video_run import VideoRun  # slow to import, and many runs see no video
+            # Slow to import, and many runs see no video.
+            from polypseg.media.video import Video
+            from polypseg.results.video_run import VideoRun
 
             try:
-                yield job, VideoRun(self.segmenter, self.options, self.stop).process(job, partial(self.show, job))
+                run = VideoRun(self.segmenter, self.options, self.stop, self.open_video or Video)
+                yield job, run.process(job, partial(self.show, job))
             except PolypsegError as error:
                 yield job, error

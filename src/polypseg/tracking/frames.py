@@ -29,13 +29,15 @@ class FrameResult(Result):
     """A `Result` whose `polyps` are the regions that belong to a finding. Each has that finding's number as `track`.
 
     `frame` counts the source's frames from 0, and `time` is in seconds. `unclear` says why nobody could judge the
-    frame, if so. `dropped` counts the frames of a live source that were skipped so far. `confirmed` has the findings
-    that were made at this frame, and `clearness` rates each polyp's picture.
+    frame, if so, and a `repeated` one shows the picture before it again. `dropped` counts the frames of a live source
+    that were skipped so far. `confirmed` has the findings that were made at this frame, and `clearness` rates each
+    polyp's picture.
     """
 
     frame: int
     time: float
     unclear: Unclear | None = None
+    repeated: bool = False
     dropped: int = 0
     confirmed: tuple[int, ...] = ()
     opinions: tuple[Opinion, ...] = ()
@@ -165,6 +167,7 @@ def _finished(each: _Followed | PassedFrame, min_score: float) -> FrameResult | 
         frame=look.frame,
         time=look.time,
         unclear=look.unclear,
+        repeated=look.repeated,
         confirmed=each.confirmed,
         opinions=each.opinions,
         clearness=tuple(clearness(look, region) for region in regions if region.track),

@@ -29,13 +29,14 @@ _WORTH_WATCHING, WATCH_SECONDS = 0.3, 0.5
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A frame that was looked at. A repeated picture shares the `thumbnail` of its first showing."""
+    """A frame that was looked at. A `repeated` picture shares the `thumbnail` of its first showing."""
 
     frame: int
     time: float
     result: Result
     thumbnail: Thumbnail
     unclear: Unclear | None = None
+    repeated: bool = False
 
 
 # The frames that were passed over before a key frame, and the look at that. The last group may have no key.
@@ -130,4 +131,5 @@ class Looker:
 
 
 def _repeated(glance: Look, first: Look) -> Look:
-    return replace(first, frame=glance.frame, time=glance.time, result=replace(first.result, image=glance.result.image))
+    result = replace(first.result, image=glance.result.image)
+    return replace(first, frame=glance.frame, time=glance.time, result=result, repeated=True)

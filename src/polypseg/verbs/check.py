@@ -11,6 +11,7 @@ from polypseg.datasets.discovery import DataSource, as_paths, find_datasets, pro
 from polypseg.datasets.inspection import inspect, leaks_among
 from polypseg.files import require_output_file
 from polypseg.reports.pictures import contact_sheet, require_picture_name, save_picture
+from polypseg.results.reviewed_data import with_reviews
 from polypseg.terminal import progress_bars
 
 
@@ -31,8 +32,8 @@ def check(
     """
     if sheet:
         require_picture_name(Path(sheet))
-    ours = find_datasets(data, polyp_free, groups, classes, extra_rows)
-    theirs = find_datasets(against, classes=None) if against else []
+    ours = find_datasets(with_reviews(data), polyp_free, groups, classes, extra_rows)
+    theirs = find_datasets(with_reviews(against), classes=None) if against else []
     samples, others = ([sample for dataset in side for sample in dataset.samples] for side in (ours, theirs))
     files = [file for sample in samples + others for file in (sample.image, sample.mask) if isinstance(file, Path)]
     for path in filter(None, (json, sheet)):

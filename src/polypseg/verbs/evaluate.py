@@ -18,6 +18,7 @@ from polypseg.inference.own_models import Normalisation
 from polypseg.inference.segmenter import AnyModel, Segmenter
 from polypseg.media.images import read_image
 from polypseg.parallel import worker_count
+from polypseg.results.reviewed_data import with_reviews
 from polypseg.terminal import progress_bars
 
 
@@ -46,6 +47,7 @@ def evaluate(
     `model` is a `Segmenter` or whatever one takes. `cost` also measures its size and speed, and `report` names a
     page to write. If a dataset cannot be scored, the error's `scores` has the others.
     """
+    data = with_reviews(data)
     if has_recordings(as_paths(data), as_paths(polyp_free)):
         raise UsageError("These are recordings. Score them with polypseg.evaluate_video.")
     if (model is None) == (predictions is None):

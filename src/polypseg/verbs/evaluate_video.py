@@ -14,7 +14,7 @@ from polypseg.inference.segmenter import AnyModel, Segmenter
 from polypseg.media.framing import Box
 from polypseg.media.video import Video
 from polypseg.parallel import worker_count
-from polypseg.results.folder import read_record, recording_folders
+from polypseg.results.folder import recording_folders, require_results
 from polypseg.results.rows import read_rows
 from polypseg.results.summary import read_summary
 from polypseg.terminal import progress_bars
@@ -53,10 +53,9 @@ def _watched(model: AnyModel | None) -> tuple[str, Callable[[Path], Timeline]]:
 
 
 def _stored(out: Path) -> tuple[str, Callable[[Path], Timeline]]:
-    if not read_record(out):
-        raise UsageError(f"{out} holds no results of `polypseg predict`.")
+    require_results(out)
     summaries = {folder: read_summary(folder) for folder in recording_folders(out)}
-    folders = {summary.sha256: folder for folder, summary in summaries.items() if summary.complete}
+    folders = {summary.sha256: folder for folder, summary in summaries.items() if summary.complete and not summary.live}
 
     def timeline_of(path: Path) -> Timeline:
         folder = folders.get(file_digest(path))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from polypseg.datasets.discovery import DataSource, find_datasets, paired_samples
 from polypseg.errors import require_extra
 from polypseg.model_info import ModelSource
+from polypseg.results.reviewed_data import with_reviews
 from polypseg.terminal import progress_bars, say
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def train(
     from polypseg.training.train import recipe_for_run
     from polypseg.training.train import train as run
 
-    samples = paired_samples(find_datasets(data, polyp_free, groups, classes, extra_rows))
+    samples = paired_samples(find_datasets(with_reviews(data), polyp_free, groups, classes, extra_rows))
     if minutes is not None:
         changes = {**changes, "minutes": minutes} if isinstance(changes, Mapping) else [*changes, f"minutes={minutes}"]
     model = load_model(start, own_network(recipe, changes)) if start else None

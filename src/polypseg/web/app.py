@@ -1,9 +1,7 @@
-"""The application: its routes, its errors and its lifetime."""
+"""What the three pages' servers share: the guard, the errors, the static files and signing in."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -12,37 +10,18 @@ from fastapi.staticfiles import StaticFiles
 
 from polypseg import __version__
 from polypseg.errors import NotAStillError, PolypsegError, UsageError
-from polypseg.parallel import worker_count
-from polypseg.web import sample_routes
+from polypseg.results.review_desk import OutOfDateError
 from polypseg.web.guard import COOKIE, Guard, cookie_value
-from polypseg.web.image_routes import image_routes
-from polypseg.web.jobs import Jobs
-from polypseg.web.models import Models
 from polypseg.web.settings import Settings
-from polypseg.web.video_routes import video_routes
 
 _STATIC = Path(__file__).parent / "static"
-_STATUS: dict[type, int] = {UsageError: 400, NotAStillError: 415}
+_STATUS: dict[type, int] = {UsageError: 400, OutOfDateError: 409, NotAStillError: 415}
 
 
-def create_app(settings: Settings) -> FastAPI:
-    models, jobs, pool = Models(settings), Jobs(), ThreadPoolExecutor(worker_count())
-
-    async def sweep() -> None:
-        while True:
-            await asyncio.sleep(min(60, settings.job_seconds))
-            await asyncio.to_thread(jobs.expire, settings.job_seconds)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        sweeper = asyncio.create_task(sweep())
-        try:
-            yield
-        finally:
-            sweeper.cancel()
-            jobs.close()
-            pool.shutdown()
-
+def guarded_app(
+    settings: Settings, page: str, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]
+) -> FastAPI:
+    """`page` is the static file at the root."""
     # FastAPI's documentation pages load scripts from the internet, and its telemetry follows the environment.
     app = FastAPI(
         title="polypseg",
@@ -53,26 +32,19 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Guard, settings=settings)
-    for router in (image_routes(settings, models, pool), video_routes(settings, models, jobs), sample_routes.router):
-        app.include_router(router)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.exception_handler(PolypsegError)
     async def explain(_: Request, error: PolypsegError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 422))
+        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, _STATUS.get(type(error), 422))
 
     @app.exception_handler(OSError)
     async def explain_storage(_: Request, error: OSError) -> JSONResponse:
-        return JSONResponse({"detail": f"The server cannot store the upload: {error.strerror}."}, 507)
+        return JSONResponse({"detail": f"The server cannot use its disk: {error.strerror}."}, 507)
 
     @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
-
-    @app.get("/health")
-    async def health() -> dict[str, str | list[str]]:
-        """The first model is the default."""
-        return {"status": "ok", "version": app.version, "models": models.names}
+    async def root() -> FileResponse:
+        return FileResponse(_STATIC / page)
 
     @app.post("/api/session", status_code=204, include_in_schema=False)
     async def session(request: Request, response: Response) -> None:

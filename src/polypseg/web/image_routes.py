@@ -25,7 +25,8 @@ from polypseg.web.models import Models
 from polypseg.web.settings import Settings
 from polypseg.web.uploads import UPLOAD_BODY, Slots, display_name, uploaded
 
-_VIEW_SIDE = 1280
+_VIEW_SIDE, _THUMBNAIL_SIDE = 1280, 160
+_DOUBT = (70, 130, 255)
 _MOST_IN_BATCH = 1000
 
 
@@ -57,11 +58,11 @@ def image_routes(settings: Settings, models: Models, pool: Executor) -> APIRoute
         model: str | None = None,
         threshold: float | None = None,
         min_score: float | None = None,
-        output: Literal["json", "mask", "overlay", "view", "view_update"] = "json",
+        output: Literal["json", "mask", "overlay", "view", "thumbnail"] = "json",
     ) -> Response:
         """Outline one image. `mask` is a PNG and `overlay` a JPEG.
 
-        For the page, `view` adds pictures to the JSON, and `view_update` only the one that the settings change.
+        For the page, `thumbnail` adds a small picture to the JSON, and `view` three large ones as well.
         """
         segmenter = models.get(model, threshold, min_score)
         return await answer(request, settings.image_bytes, 1, lambda files: _one(segmenter, files[0], output))
@@ -101,15 +102,20 @@ def _one(segmenter: Segmenter, file: UploadFile, output: str) -> Response:
         return Response(encode_jpeg(result.overlay()), media_type="image/jpeg")
     fields = {"source": display_name(file), **result.to_dict()}
     if output != "json":
-        fields |= {"min_score": result.min_score, "mask": _layer(result.mask.view(np.uint8))}
+        overlay = result.overlay()
+        fields |= {"min_score": result.min_score, "thumbnail": _jpeg(overlay, _THUMBNAIL_SIDE)}
     if output == "view":
-        fields["image"] = data_url(encode_jpeg(shrink(result.image, _VIEW_SIDE), 92))
-        fields |= {"probability": _layer(result.probability), "uncertainty": _layer(result.uncertainty)}
+        image, doubt = shrink(result.image, _VIEW_SIDE), shrink(result.uncertainty, _VIEW_SIDE)
+        fields["views"] = {
+            "outline": _jpeg(overlay, _VIEW_SIDE),
+            "mask": data_url(encode_png(shrink(result.mask * np.uint8(255), _VIEW_SIDE)), "image/png"),
+            "uncertainty": _jpeg(cv2.blendLinear(image, np.full_like(image, _DOUBT), 1 - doubt, doubt), _VIEW_SIDE),
+        }
     return JSONResponse(fields)
 
 
-def _layer(values: np.ndarray) -> str:
-    return data_url(encode_png(shrink(cv2.convertScaleAbs(values, alpha=255), _VIEW_SIDE)), "image/png")
+def _jpeg(image: np.ndarray, side: int) -> str:
+    return data_url(encode_jpeg(shrink(image, side), 92))
 
 
 def _many(segmenter: Segmenter, files: list[UploadFile], output: str) -> Response:

@@ -3,13 +3,15 @@
 import secrets
 import shutil
 import tempfile
+import threading
 import time
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from polypseg.errors import PolypsegError
+from polypseg.errors import PolypsegError, UsageError
 from polypseg.inference.segmenter import Segmenter
 from polypseg.results.summary import Summary
 from polypseg.results.video_plan import VideoJob
@@ -32,7 +34,8 @@ class Job:
     frames: int = 0
     error: str | None = None
     summary: Summary | None = None
-    ended: float | None = None
+    ended: bool = False
+    last_wanted: float = 0.0
     future: Future[None] | None = None
 
     def work(self) -> None:
@@ -45,7 +48,7 @@ class Job:
             self.error = getattr(error, "strerror", None) or str(error)
         finally:
             (self.folder / "upload").unlink(missing_ok=True)
-            self.progress, self.ended = 1.0, time.monotonic()
+            self.progress, self.ended, self.last_wanted = 1.0, True, time.monotonic()
             self.state = "done" if self.summary and self.summary.frames else "failed"
 
     def _show(self, result: FrameResult, duration: float | None) -> None:
@@ -57,29 +60,38 @@ class Jobs:
 
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
-        self._worker = ThreadPoolExecutor(1)
+        self._deleted: deque[str] = deque(maxlen=1000)
+        self._worker, self._turn = ThreadPoolExecutor(1), threading.Lock()
 
     def unfinished(self) -> int:
-        return sum(job.ended is None for job in list(self._jobs.values()))
+        return sum(not job.ended for job in list(self._jobs.values()))
 
     def get(self, key: str) -> Job | None:
-        return self._jobs.get(key)
+        """Asking for a job keeps it from expiring."""
+        if job := self._jobs.get(key):
+            job.last_wanted = time.monotonic()
+        return job
 
-    def submit(self, upload: BinaryIO, name: str, segmenter: Segmenter) -> Job:
-        job = Job(secrets.token_hex(16), name, Path(tempfile.mkdtemp(prefix="polypseg-")), VideoRun(segmenter))
+    def submit(self, upload: BinaryIO, name: str, segmenter: Segmenter, key: str | None) -> Job:
+        """A client that chooses the `key` can cancel the job before it has heard of it."""
+        job = Job(key or secrets.token_hex(16), name, Path(tempfile.mkdtemp(prefix="polypseg-")), VideoRun(segmenter))
         try:
             with (job.folder / "upload").open("wb") as file:
                 shutil.copyfileobj(upload, file)
-        except OSError:
+            with self._turn:
+                if job.id in self._jobs or job.id in self._deleted:
+                    raise UsageError("A job with that key exists, or was cancelled.")
+                job.future, self._jobs[job.id] = self._worker.submit(job.work), job
+        except (OSError, UsageError):
             shutil.rmtree(job.folder)
             raise
-        job.future = self._worker.submit(job.work)
-        self._jobs[job.id] = job
         return job
 
     def delete(self, key: str) -> None:
         """Cancel the job if it is unfinished, and remove its files before returning."""
-        job = self._jobs.pop(key, None)
+        with self._turn:
+            job = self._jobs.pop(key, None)
+            self._deleted.append(key)
         if job and job.future:
             job.run.stop.set()
             if not job.future.cancel():
@@ -88,7 +100,7 @@ class Jobs:
 
     def expire(self, seconds: float) -> None:
         for job in list(self._jobs.values()):
-            if job.ended is not None and time.monotonic() - job.ended >= seconds:
+            if job.ended and time.monotonic() - job.last_wanted >= seconds:
                 self.delete(job.id)
 
     def close(self) -> None:

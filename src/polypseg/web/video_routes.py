@@ -1,9 +1,9 @@
 """The routes for video jobs."""
 
 import asyncio
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
@@ -51,13 +51,17 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
 
     @router.post("", status_code=202, openapi_extra=UPLOAD_BODY)
     async def create_job(
-        request: Request, model: str | None = None, threshold: float | None = None, min_score: float | None = None
+        request: Request,
+        model: str | None = None,
+        threshold: float | None = None,
+        min_score: float | None = None,
+        key: Annotated[str | None, Query(pattern="^[0-9a-f]{32}$")] = None,
     ) -> JobOut:
-        """Start on a video or DICOM clip."""
+        """Start on a video or DICOM clip. A random `key` of your own becomes the job's id."""
         segmenter = models.get(model, threshold, min_score)
         with slots.take(jobs.unfinished()):
             async with uploaded(request, settings.video_bytes) as (file,):
-                job = await asyncio.to_thread(jobs.submit, file.file, display_name(file), segmenter)
+                job = await asyncio.to_thread(jobs.submit, file.file, display_name(file), segmenter, key)
         return _described(job)
 
     @router.get("/{key}")
@@ -67,7 +71,10 @@ def video_routes(settings: Settings, models: Models, jobs: Jobs) -> APIRouter:
     @router.delete("/{key}", status_code=204)
     def delete_job(key: str) -> None:
         """Cancel a job, or discard a finished one, and delete its files."""
-        jobs.delete(find(key).id)
+        try:
+            find(key)
+        finally:
+            jobs.delete(key)  # its upload may still be arriving
 
     @router.get("/{key}/{name:path}", response_class=FileResponse)
     async def read_job_file(key: str, name: str) -> FileResponse:
