@@ -97,7 +97,7 @@ def test_cut_and_broken_recordings_do_not_stop_the_rest(cli, tmp_path, polyp):
     (tmp_path / "in/a.mkv").write_bytes(whole[: len(whole) // 3])
     (tmp_path / "in/b.mp4").write_bytes(b"not a video")
     shown = cli("predict", "in", *FAST, status=1).err
-    assert "a.mkv past 0." in shown and "b.mp4: it is damaged" in shown
+    assert "a.mkv past 0:00." in shown and "b.mp4: it is damaged" in shown
     assert [whole_outputs(tmp_path / "out" / name)["complete"] for name in "ac"] == [False, True]
 
 

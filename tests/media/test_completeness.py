@@ -78,7 +78,7 @@ def test_video_inside_dicom_must_hold_its_frames(tmp_path):
     assert "should hold 50 frames" in outcome(write_dicom(tmp_path / "a.dcm", IMAGES, stream))[1]
     whole = write_dicom(tmp_path / "b.dcm", IMAGES[:20], stream).read_bytes()
     (tmp_path / "b.dcm").write_bytes(whole[: len(whole) // 2])
-    assert "past 0." in outcome(tmp_path / "b.dcm")[1]
+    assert "past 0:00." in outcome(tmp_path / "b.dcm")[1]
 
 
 @pytest.mark.parametrize("suffix", ["ts", "mov", "mkv"])

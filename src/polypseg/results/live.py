@@ -47,7 +47,7 @@ class LiveRun:
         self.frame: TimedFrame | None = None
         self.result: FrameResult | None = None
         self.findings: list[LiveFinding] = []
-        self.arrived, self.problem = 0.0, ""
+        self.began, self.arrived, self.problem = time.time(), 0.0, ""
         self._source, self._on_frame = source, on_frame
         self._options, self._stop = Options(overlay=False), threading.Event()
         self._plan = partial(Study, out, segmenter, self._options, [], [source])

@@ -57,6 +57,7 @@ def create_live_app(settings: Settings, source: str, segmenter: Segmenter, out: 
         arrived, frame = run.arrived, run.frame
         jpeg = await asyncio.to_thread(_picture, frame) if frame and arrived != after else b""
         fields = {"source": public_name(source), "state": run.state, "problem": run.problem, "arrived": arrived}
+        fields["began"] = run.began
         fields["findings"] = [
             {"index": index, "folder": each.folder, "number": each.number, "time": each.time}
             for index, each in enumerate(run.findings[findings:], findings)
