@@ -106,7 +106,7 @@ def test_from_predict_through_review_and_correction_to_a_fine_tuned_model(browse
     assert corrected[240, 300:380].all() and not corrected[240, 415:].any() and not corrected[:200].any()
 
     cli("train", "finetune", "--from", "fast", "--data", out, "--out", "run", "--set", "epochs=1")
-    cli("evaluate", out, "--model", "run", "--out", "scores")
+    assert "Dice" in cli("evaluate", out, "--model", "run").out
     assert json.loads((out.parent / "run/run.json").read_text())["frames"]
 
 

@@ -19,7 +19,7 @@ def address():
 @pytest.fixture
 def page(browser, address):
     with opened(browser, address) as page:
-        expect(page.locator("#model")).to_have_value("fast")
+        expect(page.locator("#model option")).to_have_text(["default", "fast", "accurate"])
         yield page
 
 
@@ -160,4 +160,4 @@ def test_a_wrong_or_empty_token_is_told_beside_the_field(browser):
             expect(page.locator("#token-problem")).to_contain_text(told)
         page.locator("#token").fill("sixteen-letters! ")
         page.keyboard.press("Enter")
-        expect(page.locator("#model")).to_have_value("accurate")
+        expect(page.locator("#model option")).to_have_count(3)

@@ -41,6 +41,6 @@ def _sameness(track: Track, other: Track) -> float:
         return expected.overlap(track.box) / min(expected.area, track.box.area) - 0.6
     if other.travel < view.diagonal:
         return 1 - other.cost(track.box, view)
-    then = other.thumbnail.patch(other.box)
-    alike = max(float(then @ track.thumbnail.patch(track.box, degrees)) for degrees in _TURNS) - _ALIKE
+    then = other.thumbnail.markings(other.box)
+    alike = max(float(then @ track.thumbnail.markings(track.box, degrees)) for degrees in _TURNS) - _ALIKE
     return max(alike, 1 - other.cost(track.box, view)) if math.isfinite(other.travel) else alike

@@ -12,6 +12,7 @@ SIDE = 160
 # Compression moves the pixels of a frozen picture by this much.
 _REPEAT_LEVELS = 3
 _PATCH = 32
+_RINGS = np.hypot(*(np.indices((_PATCH, _PATCH)) - (_PATCH - 1) / 2)).astype(int).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,5 +78,13 @@ class Thumbnail:
         # Flattening strong edges lets the vessels count, for any two round polyps have the same rim.
         large = cv2.warpAffine(np.tanh(self.detail / 0.03), matrix, (4 * _PATCH, 4 * _PATCH))
         values = cv2.resize(large, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA).ravel()
-        values = values - values.mean()
-        return values / max(float(np.linalg.norm(values)), 1e-6)
+        return _unit(values - values.mean())
+
+    def markings(self, box: Box, degrees: float = 0.0) -> np.ndarray:
+        """`patch` without what is the same all the way round, which would make any two round polyps alike."""
+        values = self.patch(box, degrees)
+        return _unit(values - (np.bincount(_RINGS, values) / np.bincount(_RINGS))[_RINGS])
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    return values / max(float(np.linalg.norm(values)), 1e-6)

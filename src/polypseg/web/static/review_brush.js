@@ -27,7 +27,7 @@ export function startFrom(mask) {
   context.putImageData(pixels, 0, 0);
   $("easel").style.setProperty("--aspect", canvas.width / canvas.height);
   [earlier, strokes] = [[], 0];
-  change({ down: false });
+  change({ down: false, erases: false });
 }
 
 function remember() {
