@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from polypseg.networks import backbones
 from polypseg.networks.registry import build
 from polypseg.training.augmentation import augment
 from polypseg.training.averaging import RunningAverage
+from polypseg.training.distillation import anchor_loss
 from polypseg.training.experiments import load_table
 from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.losses import boundary_weights, difficulty, presence_loss, segmentation_loss, stray_loss
@@ -57,6 +59,15 @@ def test_only_a_peak_away_from_the_polyp_is_stray():
     loss.backward()
     assert loss.item() == pytest.approx(math.log1p(math.exp(2)) / 2)
     assert logits.grad.nonzero().tolist() == [[0, 0, 15, 15]]
+
+
+def test_the_anchor_resists_only_a_rise_away_from_the_polyp():
+    start = SimpleNamespace(normalise=lambda images: images, network=lambda images: [images])
+    masks, before = torch.zeros(1, 1, 20, 20), torch.full((1, 1, 20, 20), -9.0)
+    logits = before.clone()
+    masks[..., :5, :5], logits[..., :6, :6], logits[..., 15, 15], logits[..., 18, 18] = 1, 9, -7, -12
+    anchor_loss(logits.requires_grad_(), start, before, masks).backward()
+    assert logits.grad.nonzero().tolist() == [[0, 0, 15, 15]] and logits.grad.sum() > 0
 
 
 def test_misses_and_false_alarms_are_difficult():

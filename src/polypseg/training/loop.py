@@ -18,7 +18,7 @@ from polypseg.networks.own import OwnNetwork
 from polypseg.training.averaging import RunningAverage
 from polypseg.training.batches import Batches
 from polypseg.training.calibration import calibrate, turns_to_calibrate
-from polypseg.training.distillation import distillation_loss
+from polypseg.training.distillation import anchor_loss, distillation_loss
 from polypseg.training.frame_store import FrameStore
 from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.history import HistoryRow
@@ -44,15 +44,23 @@ class TrainingData:
     validation: FrameStore
 
 
+@dataclass(frozen=True)
+class Guides:
+    """The models whose maps the loss takes in, if any. `anchor` is a copy of the starting model."""
+
+    teacher: Model | None
+    anchor: Model | None
+
+
 class Trainer:
     """Trains `model` until the recipe's epochs or minutes run out, going on from the run's checkpoint."""
 
     def __init__(
-        self, fabric: Fabric, model: Model, record: RunRecord, data: TrainingData, run: RunFolder, teacher: Model | None
+        self, fabric: Fabric, model: Model, record: RunRecord, data: TrainingData, run: RunFolder, guides: Guides
     ) -> None:
         recipe = record.recipe
         self.fabric, self.model, self.recipe, self.data, self.run = fabric, model, recipe, data, run
-        self.teacher = teacher.to(fabric.device) if teacher else None
+        self.teacher, self.anchor = (each and each.to(fabric.device) for each in (guides.teacher, guides.anchor))
         model.to(fabric.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = RunningAverage(model, recipe.optimizer.averaging) if recipe.optimizer.averaging else None
         if fabric.device.type == "cpu":
@@ -139,6 +147,9 @@ class Trainer:
         if self.teacher:
             with self.fabric.autocast():
                 loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, images, recipe.size)
+        if self.anchor:
+            with self.fabric.autocast():
+                loss = loss + recipe.anchor_loss * anchor_loss(logits, self.anchor, images, masks)
         return loss
 
     def _validate(self) -> None:

@@ -1,5 +1,6 @@
 """A whole training run: from a recipe and samples to a run folder with a model."""
 
+import copy
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -29,7 +30,7 @@ from polypseg.training.export import export
 from polypseg.training.frame_store import FrameStore
 from polypseg.training.hardware import start_fabric
 from polypseg.training.history import HistoryRow
-from polypseg.training.loop import Trainer, TrainingData
+from polypseg.training.loop import Guides, Trainer, TrainingData
 from polypseg.training.recipe import (
     Changes,
     Recipe,
@@ -106,7 +107,10 @@ def train(
     if not samples:
         raise UsageError("Every frame is marked as test, by its folder's name or in a list, so none is trained on.")
     run.require_usable(resume)
-    teacher = load_model(recipe.teacher, recipe.network) if recipe.teacher else None
+    if recipe.anchor_loss and not start:
+        raise UsageError("anchor_loss holds a model to the one that it starts from. Pass --from MODEL.")
+    anchor = copy.deepcopy(start).eval() if start and recipe.anchor_loss else None
+    teacher = _teacher(recipe)
     record = RunRecord(recipe, [sample.key for sample in samples], _identity(start), _identity(teacher), built_in)
     run.continued(record)  # refuses before the slow steps
     fabric = start_fabric(device, recipe.precision)
@@ -155,7 +159,7 @@ def train(
         progress.reset(task, total=1, description="Training")
         trained_on = [each for each in frames if each.sample.key not in names]
         model = Model(network, _info(recipe, trained_on, start, teacher))
-        trainer = stack.enter_context(closing(Trainer(fabric, model, record, data, run, teacher)))
+        trainer = stack.enter_context(closing(Trainer(fabric, model, record, data, run, Guides(teacher, anchor))))
         state = trainer.fit(show, checkpoint_seconds, bool(start))
         if not fabric.is_global_zero:
             return None
@@ -174,6 +178,13 @@ def recipe_for_run(source: RecipeSource, changes: Changes, start: ModelInfo | No
         require_named(record.recipe.network, own_network(source, changes), out)
         return changed_recipe(record.recipe.model_dump(mode="json"), source, changes)
     return load_recipe(source, changes, start)
+
+
+def _teacher(recipe: Recipe) -> Model | None:
+    try:
+        return load_model(recipe.teacher, recipe.network) if recipe.teacher else None
+    except UsageError as error:
+        raise UsageError(f"The recipe's teacher has to be trained first. {error}") from None
 
 
 def _network(recipe: Recipe, start: Model | None, run: RunFolder) -> Network:
