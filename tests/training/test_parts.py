@@ -173,7 +173,7 @@ def test_a_backbone_loads_from_a_local_file(tmp_path):
 
     source = backbones.create("test_resnet", "random")
     save_file(source.state_dict(), tmp_path / "w.safetensors")
-    loaded = backbones.StagedBackbone("test_resnet", str(tmp_path / "w.safetensors"), 3)
+    loaded = backbones.StagedBackbone("test_resnet", str(tmp_path / "w.safetensors"), 64, 3)
     assert torch.equal(loaded.body.conv1[0].weight, source.conv1[0].weight)
 
 
