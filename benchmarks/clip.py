@@ -1,4 +1,4 @@
-"""What each model finds in the real clip. Needs POLYPSEG_DATA."""
+"""What the default pair and each model alone find in the real clip. Needs POLYPSEG_DATA."""
 
 import json
 from collections import Counter
@@ -18,8 +18,8 @@ def measure(scratch):
     if DATA is None:
         return
     labels = json.loads((DATA / "video/two-polyps.boxes.json").read_text())["frames"]
-    for name in SHIPPED:
-        run(*PROGRAM, "predict", DATA / "video/two-polyps.mp4", "--model", name, "--out", scratch / name)
+    for name, options in {"default": (), **{name: ("--model", name) for name in SHIPPED}}.items():
+        run(*PROGRAM, "predict", DATA / "video/two-polyps.mp4", *options, "--out", scratch / name)
         folder = scratch / name / "two-polyps"
         # For each frame and labelled box, the track that found it. The first box is the polyp that stays.
         tracks = [

@@ -1,4 +1,4 @@
-"""1080p H.264 in, overlay out, with `fast`."""
+"""1080p H.264 at the default settings. A tenth of its frames show a polyp, and none repeats."""
 
 from itertools import cycle, islice
 
@@ -6,28 +6,37 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.common import PROGRAM, eager_mask, frames, median_ms, pranet, run, seconds, write_clip
-from polypseg.inference.runtime import OnnxRuntime
-from polypseg.media.video_writer import ENCODER_OPTIONS
-from polypseg.model_info import locate_model
-from polypseg.parallel import core_count
+from benchmarks.common import DATA, PROGRAM, eager_mask, labelled_frames, pranet, run, seconds
+from benchmarks.glide_maker import glide, write_video
+from polypseg.media.images import read_image
 
-COUNT, PLAIN_COUNT, SIZE = 600, 20, (1920, 1080)
+GLIDE_FRAMES, PLAIN_COUNT, SIZE, VIEW = 60, 20, (1920, 1080), (1280, 1080)
+
+
+def stills():
+    """(image, mask) pairs without end. Every tenth has a polyp."""
+    polyps = cycle(each for each in labelled_frames() if each[1].any())
+    clean = [image for image, mask in labelled_frames() if not mask.any()]
+    if DATA:
+        clean = [read_image(path) for path in sorted((DATA / "PolypFree/test").rglob("*.webp"))[::6]]
+    for number, image in enumerate(cycle(clean)):
+        yield next(polyps) if number % 10 == 5 else (image, np.zeros(image.shape[:2], bool))
+
+
+def write_recording(path, glides):
+    random, margin = np.random.default_rng(0), SIZE[0] - VIEW[0]
+    frames = (
+        cv2.copyMakeBorder(frame, 0, 0, margin, 0, cv2.BORDER_CONSTANT)
+        for image, mask in islice(stills(), glides)
+        for frame, _ in glide(image, mask.view(np.uint8), random, GLIDE_FRAMES, size=VIEW)
+    )
+    return write_video(path, frames, SIZE, "superfast")
 
 
 def decode(path):
     with av.open(str(path)) as container:
         container.streams.video[0].codec_context.thread_type = "AUTO"
-        yield from container.decode(video=0)
-
-
-def encode(decoded, path):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, dict(ENCODER_OPTIONS), width=SIZE[0], height=SIZE[1])
-        for number, frame in enumerate(islice(cycle(decoded), COUNT)):
-            frame.pts, frame.time_base, frame.pict_type = number, stream.codec_context.time_base, 0
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        return sum(1 for _ in container.decode(video=0))
 
 
 def plain_loop(model, source, target):
@@ -47,19 +56,13 @@ def plain_loop(model, source, target):
 
 
 def measure(scratch):
-    long, short = (write_clip(scratch / f"{n}.mp4", n, SIZE, {"preset": "superfast"}) for n in (COUNT, COUNT // 10))
-    whole, long_memory = run(*PROGRAM, "predict", long, "--model", "fast", "--out", scratch / "out")
-    _, short_memory = run(*PROGRAM, "predict", short, "--model", "fast", "--out", scratch / "out")
-    yield f"peak memory, {COUNT} frames", long_memory, f"{COUNT // 10} frames", short_memory, "MB"
-
-    network, decoded = OnnxRuntime(locate_model("fast"), core_count()), list(islice(decode(long), 106))
-    parts = (
-        1000 * seconds(lambda: sum(1 for _ in decode(long))) / COUNT,
-        median_ms(network, frames((network.info.size,) * 2), 200),
-        1000 * seconds(lambda: encode(decoded, scratch / "copy.mp4")) / COUNT,
-    )
-    alone = "decode {:.1f} + network {:.1f} + encode {:.1f}".format(*parts)
-    yield "a frame, whole process", 1000 * whole / COUNT, alone, sum(parts), "ms"
-    model = pranet()
-    plain = seconds(lambda: plain_loop(model, long, scratch / "plain.mp4"))
-    yield "throughput", COUNT / whole, "OpenCV and eager PraNet", PLAIN_COUNT / plain, "frames/s"
+    long, short = (write_recording(scratch / f"{glides}.mp4", glides) for glides in (30, 10))
+    count, model = 30 * GLIDE_FRAMES, pranet()
+    plain = PLAIN_COUNT / seconds(lambda: plain_loop(model, long, scratch / "plain.mp4"))
+    bare, _ = run(*PROGRAM, "predict", long, "--no-overlay", "--out", scratch / "bare")
+    yield "no overlay, whole process", count / bare, "OpenCV and eager PraNet", plain, "frames/s"
+    yield "no overlay, whole process", count / bare, "decoding alone", count / seconds(lambda: decode(long)), "frames/s"
+    whole, long_memory = run(*PROGRAM, "predict", long, "--out", scratch / "long")
+    yield "with the overlay", count / whole, "OpenCV and eager PraNet", plain, "frames/s"
+    _, short_memory = run(*PROGRAM, "predict", short, "--out", scratch / "short")
+    yield f"peak memory, {count} frames", long_memory, "a third as many", short_memory, "MB"

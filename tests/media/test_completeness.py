@@ -47,7 +47,7 @@ def test_a_cut_recording_gives_what_it_has_and_says_where_it_stops(tmp_path, suf
     path = recording(tmp_path, suffix, sound=sound)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept) | 1])
     count, error, _ = outcome(path)
-    assert count > 10 and re.search(r"(past|near) \d\.\d+ s", error)
+    assert count > 10 and re.search(r"(past|near) 0:0\d\.\d", error)
 
 
 @pytest.mark.parametrize("suffix", ["ts", "mkv", "mov"])
@@ -57,7 +57,7 @@ def test_damage_in_the_middle_is_placed_and_the_rest_is_read(tmp_path, suffix):
     start, length = len(data) // 2 // 188 * 188, 188 * 25
     path.write_bytes(data[:start] + bytes(0 if suffix == "ts" else length) + data[start + length :])
     count, error, _ = outcome(path)
-    assert count > 30 and float(re.search(r"damaged near (\S+) s", error)[1]) == pytest.approx(1, abs=0.35)
+    assert count > 30 and float(re.search(r"damaged near 0:(\d+\.\d)", error)[1]) == pytest.approx(1, abs=0.35)
 
 
 def test_a_pause_is_no_damage(tmp_path):
@@ -132,4 +132,4 @@ def test_hls_is_whole_only_with_every_segment_and_its_end(tmp_path):
         assert outcome(f"{url}/a.m3u8") == (50, None, False)
         assert "Lost the stream" in outcome(f"{url}/live.m3u8")[1]
         (tmp_path / "a2.ts").unlink()
-        assert "damaged near 0." in outcome(f"{url}/a.m3u8")[1]
+        assert "damaged near 0:0" in outcome(f"{url}/a.m3u8")[1]

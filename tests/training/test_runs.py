@@ -193,7 +193,7 @@ def test_an_export_that_frames_differently_is_not_written(tmp_path, monkeypatch)
     monkeypatch.setattr(
         exporting.Segmenter,
         "__call__",
-        lambda self, image: exporting.segment_with(self._runtime, image[::-1].copy(), self.rule),
+        lambda self, image: exporting.segment_with(self.runtime, image[::-1].copy(), self.rule),
     )
     with pytest.raises(PolypsegError, match="differs"):
         exporting.export(load_model("fast"), tmp_path / "out/a.onnx")

@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+import time
 from pathlib import Path
 
 import cv2
@@ -126,7 +127,7 @@ class ReviewDesk:
         """Off the reviewer's path, since a large study's tables take a while."""
         last = False
         while not last and self._outdated.wait():
-            last = self._closing.is_set()
+            last, began = self._closing.is_set(), time.monotonic()
             self._outdated.clear()
             try:
                 with folder_lock(self.out).acquire(blocking=False):
@@ -137,4 +138,5 @@ class ReviewDesk:
                 logging.getLogger("polypseg").warning("%s The decisions are saved, and the tables will follow.", error)
                 self._closing.wait(5)
                 self._outdated.set()
-            self._closing.wait(0.3)
+            # Writing slows the page's requests, so it gets at most a fifth of the time.
+            self._closing.wait(max(0.3, 4 * (time.monotonic() - began)))

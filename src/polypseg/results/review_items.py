@@ -9,6 +9,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from polypseg.results.contents import Contents, StoredImage, StoredRecording
@@ -44,7 +45,7 @@ class Item:
     decisions: list[Decision] = field(default_factory=list)
     finding: StoredFinding | None = None
 
-    @property
+    @cached_property
     def id(self) -> str:
         return _id_of(self.subject)
 

@@ -6,6 +6,7 @@ import { showList, stateOf, titleOf } from "./review_list.js";
 import { partOf, showPictures } from "./review_pictures.js";
 import { decide, keepFresh, refresh, review, undo, undoLast } from "./review_store.js";
 
+const FETCHED_AHEAD = 4;
 let current = null;
 let outline = true;
 let listedRecordings = null;
@@ -33,10 +34,13 @@ function select(item) {
   show();
 }
 
-function neighbour(by) {
+function neighbours(by, count) {
   const items = listed();
-  return items[items.indexOf(current) + by];
+  const first = items.indexOf(current) + by;
+  return first < 0 ? [] : items.slice(first, first + count);
 }
+
+const neighbour = (by) => neighbours(by, 1)[0];
 
 function factsOf(item) {
   const facts = { finding: [timesOf(item)], drawn: [`Drawn at ${clock(item.first_time)}`], image: [], changed: [] }[item.kind];
@@ -73,7 +77,7 @@ function showItem(item) {
   $("merge").disabled = !partnersOf(item).length;
   $("outline").ariaPressed = outline;
   $("history").replaceChildren(...item.decisions.map(historyRow));
-  showPictures(item, neighbour(1), outline);
+  showPictures(item, neighbours(1, FETCHED_AHEAD), outline);
 }
 
 function show() {

@@ -1,22 +1,25 @@
-// An item's best frame and clip. The next item's frame is fetched ahead, since a recording takes a while to open.
+// An item's best frame and clip. The next items' pictures are fetched ahead, since a recording takes a while to open.
 
 import { call } from "./api.js";
 import { $, pause } from "./page.js";
 
-const MOST_KEPT = 12;
+const MOST_KEPT = 24;
 // So long on one item means that the reviewer is not just passing through.
 const SETTLED_MS = 60;
 const pictures = new Map();
 let shownKey = null;
 
 export const partOf = (item, part) => `/api/items/${item.id}/${part}`;
-const keyOf = (item, outline) => [item.id, outline, item.correction, item.status === "rejected"].join();
+// The picture changes with a correction or a rejection, so its address does too.
+const pictureOf = (item, outline) => [partOf(item, "picture"), { outline, as: [item.correction, item.status === "rejected"] }];
+const thumbnailOf = (item) => [partOf(item, "thumbnail"), {}];
+const fetched = (address) => pictures.get(JSON.stringify(address))?.url;
 
-function fetchPicture(item, outline) {
-  const key = keyOf(item, outline);
+function fetchPicture(address) {
+  const key = JSON.stringify(address);
   if (!pictures.has(key)) {
     const picture = { url: null };
-    picture.ready = call(partOf(item, "picture"), { outline }).then(async (reply) => (picture.url = URL.createObjectURL(await reply.blob())));
+    picture.ready = call(...address).then(async (reply) => (picture.url = URL.createObjectURL(await reply.blob())));
     picture.ready.catch(() => pictures.delete(key));
     pictures.set(key, picture);
   }
@@ -40,8 +43,9 @@ function showClip(item, outline) {
   $("clip").currentTime = time;
 }
 
-export async function showPictures(item, next, outline) {
-  const key = keyOf(item, outline);
+export async function showPictures(item, coming, outline) {
+  const address = pictureOf(item, outline);
+  const key = JSON.stringify(address);
   if (key === shownKey) return;
   shownKey = key;
   $("no-picture").textContent = "";
@@ -50,16 +54,18 @@ export async function showPictures(item, next, outline) {
   if (item.kind === "changed") return;
 
   // Never the previous item's picture under this one's name.
-  const atOnce = pictures.get(key)?.url ?? (item.kind === "finding" && outline ? partOf(item, "thumbnail") : null);
+  const standIn = item.kind === "finding" && outline ? (fetched(thumbnailOf(item)) ?? partOf(item, "thumbnail")) : null;
+  const atOnce = fetched(address) ?? standIn;
   $("picture").hidden = true;
   if (atOnce) $("picture").src = atOnce;
   else $("picture").removeAttribute("src");
+  for (const each of coming) if (each.kind === "finding") fetchPicture(thumbnailOf(each));
   await pause(SETTLED_MS);
   try {
-    const url = key === shownKey && (await fetchPicture(item, outline));
+    const url = key === shownKey && (await fetchPicture(address));
     if (key !== shownKey) return;
     if (url !== atOnce) $("picture").src = url;
-    if (next && next.kind !== "changed") fetchPicture(next, outline).catch(() => {});
+    if (coming.length && coming[0].kind !== "changed") fetchPicture(pictureOf(coming[0], outline));
   } catch (error) {
     if (key === shownKey) $("no-picture").textContent = error.message;
   }
