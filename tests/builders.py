@@ -88,6 +88,11 @@ def blob(seed, size=(64, 80)):
     return image, mask
 
 
+def green_discs(image):
+    """A model that finds `blob`'s discs and nothing else, for tests that must not depend on the shipped weights."""
+    return np.where(image[..., 1] > 150, 0.99, 0.01)
+
+
 def blob_dataset(folder, count=12, first=0):
     for seed in range(first, first + count):
         image, mask = blob(seed)

@@ -62,7 +62,8 @@ def test_clips_and_thumbnails_leave_out_the_surround_and_its_text(cli, tmp_path,
     cli(*PREDICT, "--no-overlay")
     (finding,) = read_table(tmp_path / "out/findings.csv")
     clip = frames_of(tmp_path / "out" / finding["clip"])
-    assert len(clip) == pytest.approx(10 + 2 * 3 * 5, abs=2)
+    start, end = max(0, float(finding["first_time"]) - 3), min(12, float(finding["last_time"]) + 3)
+    assert len(clip) == pytest.approx(5 * (end - start), abs=2)
     for picture in (*clip, np.asarray(Image.open(tmp_path / "out" / finding["thumbnail"]))):
         red, green, blue = picture.astype(int).transpose(2, 0, 1)
         assert picture.shape[1] < 330 and (blue - np.maximum(red, green)).max() < 50

@@ -1,31 +1,44 @@
 import json
 import shutil
-import subprocess
 
+import cv2
 import numpy as np
 import pytest
-from builders import PROGRAM, drifting, read_table, save, write_video
+from builders import blob, drifting, read_table, save, write_video
 from fastapi.testclient import TestClient
 from pages import fits_a_phone, opened, running
 from PIL import Image
 from playwright.sync_api import expect
 
+from polypseg.cli.main import main
 from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.results.reviewed_data import with_reviews
 from polypseg.web.review_app import create_review_app
 from polypseg.web.settings import Settings
 
 
+MODEL = ("--model", "builders:green_discs")
+
+
+def scene(seed, *places, size=(120, 160)):
+    image, _ = blob(seed, size)
+    image[..., 1] = image[..., 0] // 3
+    for place in places:
+        cv2.circle(image, place, 15, (150, 230, 90), cv2.FILLED)
+    return image
+
+
 @pytest.fixture(scope="module")
-def predicted(tmp_path_factory, scenes, polyp, clean):
+def predicted(tmp_path_factory):
     """Two findings in one recording and one in another, an image with a polyp and one without."""
-    root = tmp_path_factory.mktemp("study")
-    other = scenes[1][0][::2, ::2][: polyp.shape[0], : polyp.shape[1]]
-    write_video(root / "in/p1/exam.mp4", drifting(polyp, 8) + drifting(clean, 70) + drifting(polyp, 8), rate=10)
-    write_video(root / "in/p2/exam.mp4", drifting(clean, 5) + drifting(other[::-1].copy(), 15), rate=10)
-    save(root / "in/a.png", scenes[0][0][:, ::-1])
-    save(root / "in/b.png", clean[::-1])
-    subprocess.run([*PROGRAM, "predict", root / "in", "--model", "fast", "--out", root / "out"], check=True)
+    root, polyp = tmp_path_factory.mktemp("study"), drifting(scene(0, (80, 60)), 8)
+    write_video(root / "in/p1/exam.mp4", polyp + drifting(scene(1), 70) + polyp, rate=10)
+    write_video(root / "in/p2/exam.mp4", drifting(scene(2), 5) + drifting(scene(2, (60, 60)), 15), rate=10)
+    save(root / "in/a.png", scene(3, (100, 100), size=(480, 600)))
+    save(root / "in/b.png", scene(4))
+    with pytest.raises(SystemExit) as stop:
+        main(["predict", str(root / "in"), *MODEL, "--out", str(root / "out")])
+    assert not stop.value.code
     return root
 
 
@@ -134,7 +147,7 @@ def test_a_second_tab_cannot_overrule_what_it_has_not_seen(desk):
 
 
 def test_decisions_outlast_another_run_and_show_where_their_finding_changed(desk, out, predicted, cli):
-    again = ("predict", predicted / "in", "--model", "fast", "--out", out)
+    again = ("predict", predicted / "in", *MODEL, "--out", out)
     desk.decide(desk.items()[0], "status", "kept")
     cli(*again)
     assert statuses(out)[0] == desk.items()[0]["status"] == "kept"
@@ -142,7 +155,7 @@ def test_decisions_outlast_another_run_and_show_where_their_finding_changed(desk
     cli(*again, "--min-score", "1")
     (changed,) = [item for item in desk.items() if item["kind"] == "changed"]
     assert "was kept, and has since changed" in changed["changed"]
-    cli(*again, "--min-score", json.loads((predicted / "out/p1/exam/polyps.json").read_text())["min_score"])
+    cli(*again, "--min-score", "0")
     assert [item["status"] for item in desk.items()] == ["kept", *["unreviewed"] * 4]
 
 
@@ -156,9 +169,9 @@ def test_only_what_was_reviewed_becomes_a_label(desk, out, cli):
     assert len({each.group for each in rejected}) == 1 and kept.group != rejected[0].group
 
 
-def test_a_rejected_finding_gives_no_clean_frames_beside_another(cli, tmp_path, polyp):
-    write_video(tmp_path / "in/exam.mp4", drifting(np.hstack([polyp, polyp[:, ::-1]])[:, 60:-60].copy(), 15), rate=10)
-    cli("predict", "in", "--model", "fast", "--out", "out")
+def test_a_rejected_finding_gives_no_clean_frames_beside_another(cli, tmp_path):
+    write_video(tmp_path / "in/exam.mp4", drifting(scene(0, (45, 60), (115, 60)), 15), rate=10)
+    cli("predict", "in", *MODEL, "--out", "out")
     desk = Desk(tmp_path / "out")
     with desk.client:
         first, _ = desk.items()
