@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from statistics import fmean
 
-from polypseg.evaluation.scores import read_scores
+from polypseg.evaluation.scores import Scores
 from polypseg.model_info import SHIPPED
 from polypseg.reports.scores import operating_plot
 from polypseg.tables import render
@@ -68,6 +68,12 @@ def reliability_table(scores):
     ]
 
 
+def curve(scores):
+    return operating_plot(
+        Scores("", "", {}, {}, min_score=scores["min_score"], operating_curve=scores["operating_curve"])
+    )
+
+
 def filled_card(model):
     test = read(f"{model}-test")
     tables = {
@@ -91,7 +97,7 @@ def main():
         path.write_text(json.dumps(scores) + "\n")
     for model in SHIPPED:
         (CARDS / f"{model}.md").write_text(filled_card(model), "utf-8")
-        (CARDS / f"{model}-curve.svg").write_text(operating_plot(read_scores(SCORES / f"{model}-test.json")))
+        (CARDS / f"{model}-curve.svg").write_text(curve(read(f"{model}-test")))
 
 
 if __name__ == "__main__":

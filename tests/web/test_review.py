@@ -16,7 +16,6 @@ from polypseg.results.reviewed_data import with_reviews
 from polypseg.web.review_app import create_review_app
 from polypseg.web.settings import Settings
 
-
 MODEL = ("--model", "builders:green_discs")
 
 

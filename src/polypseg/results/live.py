@@ -13,6 +13,7 @@ from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg
 from polypseg.media.kinds import is_stream
 from polypseg.media.video import TimedFrame, Video
+from polypseg.parallel import core_count
 from polypseg.results.clips import SmallFrame
 from polypseg.results.outcome import Options, Outcome
 from polypseg.results.study import Study
@@ -25,6 +26,8 @@ State = Literal["connecting", "live", "frozen", "blank", "lost", "ended"]
 # Together with a viewer's own checks, trouble shows within a second.
 _SILENT_SECONDS, _FROZEN_SECONDS = 0.5, 0.6
 _RETRY_SECONDS = 1.0
+# Two cores cannot both show and segment every frame, so there the model gets every other one.
+_FEW_CORES, _REST_SECONDS = 2, 0.045
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,7 @@ class _ShownVideo(Video):
         self.is_recording, self.live, self._publish = not self.live, True, publish
 
     def __iter__(self) -> Iterator[TimedFrame]:
-        began = None
+        began, due, rest = None, 0.0, _REST_SECONDS if core_count() <= _FEW_CORES else 0.0
         for frame in super().__iter__():
             began = began or time.monotonic()
             if self.is_recording:
@@ -126,4 +129,6 @@ class _ShownVideo(Video):
             # The viewer and the model share one conversion.
             shared = TimedFrame(frame.index, frame.time, cache(frame.image))
             self._publish(shared)
-            yield shared
+            if frame.time >= due:
+                due = frame.time + rest
+                yield shared

@@ -47,7 +47,7 @@ def create_live_app(settings: Settings, source: str, segmenter: Segmenter, out: 
     async def newest(after: float = 0, findings: int = 0) -> Response:
         """A line of JSON, then the JPEG of a frame that `arrived` other than at `after`, if one comes soon.
 
-        A page asks again once it has drawn the answer, so no queue of frames can form. It has so many `findings`.
+        A page asks again once it has the answer, so no queue of frames can form. It has so many `findings`.
         """
         if run.arrived == after:
             waiting.add(waiter := asyncio.get_running_loop().create_future())

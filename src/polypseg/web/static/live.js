@@ -1,7 +1,7 @@
-// The page of `polypseg live`: each frame is asked for once the one before is drawn.
+// The page of `polypseg live`: each frame is asked for while the one before is drawn.
 
 import { call } from "./api.js";
-import { $, clock, counted, element, onPress, pause, useShortcuts } from "./page.js";
+import { $, clock, complain, counted, element, onPress, pause, useShortcuts } from "./page.js";
 
 const OUTLINE = "rgb(40, 255, 200)";
 // The server answers several times a second, even with no new frame.
@@ -20,6 +20,7 @@ const STATES = {
 const context = $("feed").getContext("2d", { alpha: false });
 let sound = null;
 let watchdog;
+let drawing = null;
 
 function showState(state, problem = "") {
   if ($("screen").dataset.state === state && $("problem").textContent === problem) return;
@@ -69,7 +70,8 @@ async function nextFrame(last) {
   const bytes = await (await call("/api/live", query, { signal: AbortSignal.timeout(GIVE_UP_MS) })).bytes();
   const end = bytes.indexOf(10);
   const news = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
-  if (end + 1 < bytes.length) draw(await createImageBitmap(new Blob([bytes.subarray(end + 1)])), news);
+  await drawing;
+  if (end + 1 < bytes.length) drawing = createImageBitmap(new Blob([bytes.subarray(end + 1)])).then((picture) => draw(picture, news), complain);
   if (news.began === last.began || !query.findings) list(news.findings);
   else $("findings").replaceChildren(); // the server was started again, with a list of its own
   const count = counted($("findings").children.length, "finding");
