@@ -47,8 +47,9 @@ def clean(scenes):
     return scenes[3][0][::2, ::2]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the whole run, since Playwright's event loop keeps other tests from starting theirs."""
     from playwright.sync_api import sync_playwright
 
     chromium = os.environ.get("POLYPSEG_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")

@@ -14,7 +14,7 @@ from polypseg.results.cluster import private_ray
 
 def busy():
     logs = pathlib.Path("out").glob("*/exam/frames.jsonl")
-    return sum(10 < log.read_bytes().count(b"\\n") < 100 for log in logs)
+    return sum(0 < log.read_bytes().count(b"\\n") < 180 for log in logs)
 
 with private_ray():
     from ray.cluster_utils import Cluster
