@@ -26,7 +26,7 @@ State = Literal["connecting", "live", "frozen", "blank", "lost", "ended"]
 # Together with a viewer's own checks, trouble shows within a second.
 _SILENT_SECONDS, _FROZEN_SECONDS = 0.5, 0.6
 _RETRY_SECONDS = 1.0
-# Two cores cannot both show and segment every frame, so there the model gets every other one.
+# Two cores cannot both show and segment every frame, so there the model rests between frames.
 _FEW_CORES, _REST_SECONDS = 2, 0.045
 
 
@@ -121,7 +121,8 @@ class _ShownVideo(Video):
         self.is_recording, self.live, self._publish = not self.live, True, publish
 
     def __iter__(self) -> Iterator[TimedFrame]:
-        began, due, rest = None, 0.0, _REST_SECONDS if core_count() <= _FEW_CORES else 0.0
+        rest = _REST_SECONDS if core_count() <= _FEW_CORES else 0.0
+        began, due = None, 0.0
         for frame in super().__iter__():
             began = began or time.monotonic()
             if self.is_recording:
