@@ -129,7 +129,10 @@ def test_each_tools_layout_gives_its_images_and_splits(tmp_path, file, listed, i
         (lambda document: document["annotations"][0].update(image_id=9), "unknown image"),
         (with_shape({"size": [64, 80], "counts": "X1X1"}), "annotation 1 in .*add up"),
         (lambda document: document["images"][1].update(file_name="elsewhere/a.png"), "both lead to"),
-        (lambda document: document["images"][0].update(width=float("inf")), "not a COCO file"),
+        (lambda document: document["images"][0].update(width=float("inf")), "the width of a.png is Infinity"),
+        (lambda document: document["images"][0].update(width=float("nan")), "the width of a.png is NaN"),
+        (lambda document: document["images"][1].update(height="n/a"), 'the height of b.png is "n/a"'),
+        (lambda document: document["images"][1].update(height=None), "the height of b.png is null"),
         (lambda document: document.pop("images"), "not a COCO file"),
     ],
 )

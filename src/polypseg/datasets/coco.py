@@ -66,7 +66,7 @@ def _read(document: Any, path: Path, name: str) -> Dataset:
 
     listed = []
     for key, image in images.items():
-        size = int(image["height"]), int(image["width"])
+        size = _side(image, "height"), _side(image, "width")
         outlines = Outlines("COCO", f"{image['file_name']} in {path}", shapes[key], size)
         listed.append(ListedImage(image["file_name"], outlines, source=image.get("path") or ""))
     return dataset_of_export(path, name, listed, list(classes.values()), problems)
@@ -75,6 +75,13 @@ def _read(document: Any, path: Path, name: str) -> Dataset:
 def _id(value: object) -> str:
     """The same for 1, 1.0 and "1"."""
     return str(value).strip().removesuffix(".0")
+
+
+def _side(image: dict[str, Any], key: str) -> int:
+    try:
+        return int(image[key])
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"the {key} of {image['file_name']} is {json.dumps(image[key])}, not a pixel count") from None
 
 
 def _draw(segmentation: Any, height: int, width: int) -> np.ndarray:
