@@ -158,3 +158,13 @@ def test_a_stream_that_is_no_video_keeps_its_password(cli, tmp_path):
     with camera([b"nothing" * 50]) as url:
         shown = cli("predict", url, *FAST, status=1)
     assert "Cannot open http://127.0.0.1" in shown.err and not leaks("hunter2", tmp_path, shown)
+
+
+def test_a_folder_takes_no_recording_once_the_watching_model_was_replaced(cli, tmp_path, polyp):
+    write_video(tmp_path / "a.mp4", drifting(polyp, 3))
+    cli("predict", "a.mp4", "--out", "out")
+    record = tmp_path / "out/polypseg.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"watcher_sha256": "0" * 64}))
+    assert "1 skipped" in cli("predict", "a.mp4", "--out", "out").err
+    write_video(tmp_path / "b.mp4", drifting(polyp, 4))
+    assert "earlier release's fast" in cli("predict", "b.mp4", "--out", "out", status=2).err

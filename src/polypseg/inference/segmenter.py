@@ -117,6 +117,11 @@ class Segmenter:
     def has_watcher(self) -> bool:
         return self._load_watcher is not None
 
+    @property
+    def watcher_digest(self) -> str | None:
+        """Read from the file, so that a run over images need not load the watcher."""
+        return file_digest(locate_model("fast")) if self.has_watcher else None
+
     def alone(self) -> "Segmenter":
         """The same loaded model, without a watcher."""
         other = copy.copy(self)

@@ -29,7 +29,7 @@ VIDEO_OUTPUTS = (
 class Record:
     """The model and the settings of a folder's results.
 
-    `watcher` names the quick model that looks at video first.
+    `watcher_sha256` is that of the quick model that looks at video first, if one does.
     `format_1_min_score` is the minimum score of any image rows that an earlier release wrote, since they state none.
     """
 
@@ -37,7 +37,7 @@ class Record:
     model_sha256: str
     threshold: float
     min_score: float = 0.0
-    watcher: str | None = None
+    watcher_sha256: str | None = None
     format_1_min_score: float | None = None
 
 

@@ -97,14 +97,20 @@ class Study:
                 f"Another minimum score means new pictures for all of {self.out}, but {name_some(gone)} cannot be "
                 "read again. Give the sources where they are now, or choose another --out."
             )
-        if self.video_jobs and bool(self.record.watcher) != segmenter.has_watcher:
+        if self.video_jobs and bool(self.record.watcher_sha256) != segmenter.has_watcher:
             raise UsageError(f"The recordings in {self.out} go to two models. Leave out --model, or use another --out.")
-        fresh = any(not job.earlier for job in self.image_jobs) or any(job.needs_network for job in self.video_jobs)
+        fresh_video = any(job.needs_network for job in self.video_jobs)
+        fresh = fresh_video or any(not job.earlier for job in self.image_jobs)
         if fresh and segmenter.digest != self.record.model_sha256:
-            raise UsageError(
-                f"{self.out} holds results of an earlier release's {self.record.model}, and this work needs the "
-                f"network. Choose another --out. `polypseg index {self.out}` gives the folder's tables as it is."
-            )
+            raise self._outdated(self.record.model)
+        if fresh_video and segmenter.watcher_digest != self.record.watcher_sha256:
+            raise self._outdated("fast")
+
+    def _outdated(self, model: str) -> UsageError:
+        return UsageError(
+            f"{self.out} holds results of an earlier release's {model}, and this work needs the network. "
+            f"Choose another --out. `polypseg index {self.out}` gives the folder's tables as it is."
+        )
 
 
 def as_in_folder(segmenter: Segmenter, out: Path) -> Segmenter:
@@ -112,7 +118,7 @@ def as_in_folder(segmenter: Segmenter, out: Path) -> Segmenter:
     stored = read_record(out)
     if not stored:
         return segmenter
-    segmenter = segmenter if stored.watcher else segmenter.alone()
+    segmenter = segmenter if stored.watcher_sha256 else segmenter.alone()
     return segmenter.with_settings(threshold=stored.threshold, min_score=stored.min_score)
 
 
@@ -120,9 +126,7 @@ def _record_for(out: Path, segmenter: Segmenter) -> Record:
     """Refuses a folder that holds another model's results. An earlier release of a shipped model is let through."""
     rule, stored = segmenter.rule, read_record(out)
     if not stored:
-        return Record(
-            segmenter.name, segmenter.digest, rule.threshold, rule.min_score, "fast" if segmenter.has_watcher else None
-        )
+        return Record(segmenter.name, segmenter.digest, rule.threshold, rule.min_score, segmenter.watcher_digest)
     same_model = stored.model_sha256 == segmenter.digest or (stored.model == segmenter.name and stored.model in SHIPPED)
     if not same_model or stored.threshold != rule.threshold:
         raise UsageError(
