@@ -16,7 +16,14 @@ from polypseg.training.averaging import RunningAverage
 from polypseg.training.distillation import anchor_loss
 from polypseg.training.experiments import load_table
 from polypseg.training.hardware import suit_to_cpu
-from polypseg.training.losses import boundary_weights, difficulty, presence_loss, segmentation_loss, stray_loss
+from polypseg.training.losses import (
+    boundary_weights,
+    difficulty,
+    miss_loss,
+    presence_loss,
+    segmentation_loss,
+    stray_loss,
+)
 from polypseg.training.optimizer import build_optimizer, rate_factor
 from polypseg.training.recipe import Augmentation, Optimizer, Sampling, load_recipe
 from polypseg.training.sampling import HardFrames, Sampler, frame_weights
@@ -59,6 +66,17 @@ def test_only_a_peak_away_from_the_polyp_is_stray():
     loss.backward()
     assert loss.item() == pytest.approx(math.log1p(math.exp(2)) / 2)
     assert logits.grad.nonzero().tolist() == [[0, 0, 15, 15]]
+
+
+def test_a_tiny_polyp_counts_as_missed_beside_a_large_one_that_is_found():
+    masks, logits = torch.zeros(2, 1, 20, 20), torch.full((2, 1, 20, 20), -9.0)
+    masks[0, 0, :10, :10], logits[0, 0, :9, :9] = 1, 9  # an outline that falls a little short is no miss
+    assert miss_loss(logits, masks) < 1e-3
+    masks[0, 0, 15, 15:17], logits[0, 0, 15, 15], logits[0, 0, 16, 15] = 1, -2, 9
+    loss = miss_loss(logits.requires_grad_(), masks)
+    loss.backward()
+    assert loss.item() == pytest.approx(math.log1p(math.exp(2)) / 2)
+    assert logits.grad.nonzero().tolist() == [[0, 0, 15, 15]] and logits.grad.sum() < 0
 
 
 def test_the_anchor_resists_only_a_rise_away_from_the_polyp():

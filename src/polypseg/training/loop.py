@@ -22,7 +22,7 @@ from polypseg.training.distillation import anchor_loss, distillation_loss
 from polypseg.training.frame_store import FrameStore
 from polypseg.training.hardware import suit_to_cpu
 from polypseg.training.history import HistoryRow
-from polypseg.training.losses import presence_loss, segmentation_loss, stray_loss
+from polypseg.training.losses import miss_loss, presence_loss, segmentation_loss, stray_loss
 from polypseg.training.optimizer import build_optimizer, rate_factor
 from polypseg.training.replay import Pass, ReplayedPass
 from polypseg.training.run_folder import RunFolder, RunRecord
@@ -144,6 +144,8 @@ class Trainer:
             loss = loss + recipe.presence_loss * presence_loss(logits, masks)
         if recipe.stray_loss:
             loss = loss + recipe.stray_loss * stray_loss(logits, masks)
+        if recipe.miss_loss:
+            loss = loss + recipe.miss_loss * miss_loss(logits, masks)
         if self.teacher:
             with self.fabric.autocast():
                 loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, images, recipe.size)

@@ -62,10 +62,19 @@ def stray_loss(logits: Tensor, masks: Tensor) -> Tensor:
     return (functional.softplus(peak) * near.any(_PIXELS)).mean()
 
 
+def miss_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """The penalty for the labelled place with the lowest peak around it, in the frames that have a polyp.
+
+    The other terms hardly notice when a tiny polyp is missed beside a larger one.
+    """
+    on_polyp = _cover(masks, logits) > 0.5
+    peaks = _highest_nearby(logits.float().masked_fill(~on_polyp, _NEVER))
+    return functional.softplus(-peaks.masked_fill(~on_polyp, -_NEVER).amin(_PIXELS)).mean()
+
+
 def near_polyp(masks: Tensor, logits: Tensor) -> Tensor:
     """The cells of `logits` on a polyp or within a twentieth of the frame of it, where outlines may fairly differ."""
-    margin = max(1, logits.shape[-1] // 20)
-    return functional.max_pool2d(_cover(masks, logits), 2 * margin + 1, 1, margin) > 0
+    return _highest_nearby(_cover(masks, logits)) > 0
 
 
 @torch.no_grad()
@@ -74,6 +83,11 @@ def difficulty(logits: Tensor, masks: Tensor) -> Tensor:
     probability, cover = logits.float().sigmoid(), _cover(masks, logits)
     dice = 2 * (probability * cover).sum(_PIXELS) / (probability.square() + cover.square()).sum(_PIXELS).clamp(min=1e-6)
     return torch.where(cover.any(_PIXELS), 1 - dice, probability.amax(_PIXELS)).clamp(0, 1)
+
+
+def _highest_nearby(maps: Tensor) -> Tensor:
+    margin = max(1, maps.shape[-1] // 20)
+    return functional.max_pool2d(maps, 2 * margin + 1, 1, margin)
 
 
 def _cover(masks: Tensor, logits: Tensor) -> Tensor:

@@ -103,6 +103,7 @@ class Recipe(Settings):
     loss: Literal["bce_iou", "weighted_bce_dice", "weighted_bce_iou"] = "bce_iou"
     presence_loss: NonNegativeFloat = 0.0
     stray_loss: NonNegativeFloat = 0.0
+    miss_loss: NonNegativeFloat = 0.0
     anchor_loss: NonNegativeFloat = 0.0
     teacher: str | None = None
     teacher_loss: PositiveFloat = 2.0
