@@ -10,7 +10,8 @@ from polypseg.errors import UsageError
 
 FORMAT_VERSION = 3
 METADATA_KEY = "polypseg"
-SHIPPED = ("accurate", "fast")
+DEFAULT_MODEL, WATCHING_MODEL = "accurate", "fast"
+SHIPPED = (DEFAULT_MODEL, WATCHING_MODEL)
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 ModelSource = str | PathLike[str]

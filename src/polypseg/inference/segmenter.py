@@ -29,7 +29,7 @@ from polypseg.media.framing import Box, crop_to_square
 from polypseg.media.images import ImageSource, read_image
 from polypseg.media.synthetic import synthetic_frame
 from polypseg.media.view import frame_view
-from polypseg.model_info import ModelSource, locate_model
+from polypseg.model_info import DEFAULT_MODEL, WATCHING_MODEL, ModelSource, locate_model
 from polypseg.own_code import import_named, names_code
 from polypseg.parallel import threads_beside
 
@@ -71,9 +71,9 @@ class Segmenter:
         logits: bool = False,
     ) -> None:
         # Loaded only when a video comes, and then shared by this segmenter's copies.
-        watcher = cache(lambda: Segmenter("fast", device=device, workers=workers, threads=threads))
+        watcher = cache(lambda: Segmenter(WATCHING_MODEL, device=device, workers=workers, threads=threads))
         self._load_watcher = watcher if model is None else None
-        model = "accurate" if model is None else model
+        model = DEFAULT_MODEL if model is None else model
         self.name, self.workers = model_name(model), max(1, workers)
         self.form = ModelForm(size, normalisation, logits)
         self.source = import_named(str(model)) if names_code(model) else model
@@ -120,7 +120,7 @@ class Segmenter:
     @property
     def watcher_digest(self) -> str | None:
         """Read from the file, so that a run over images need not load the watcher."""
-        return file_digest(locate_model("fast")) if self.has_watcher else None
+        return file_digest(locate_model(WATCHING_MODEL)) if self.has_watcher else None
 
     def alone(self) -> "Segmenter":
         """The same loaded model, without a watcher."""

@@ -10,7 +10,7 @@ from polypseg.errors import PolypsegError, UsageError, name_some
 from polypseg.files import write_whole
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.kinds import is_stream
-from polypseg.model_info import SHIPPED
+from polypseg.model_info import SHIPPED, WATCHING_MODEL
 from polypseg.results.contents import read_contents
 from polypseg.results.folder import Record, read_record, write_record
 from polypseg.results.image_log import ImageJob, ImageLog
@@ -104,7 +104,7 @@ class Study:
         if fresh and segmenter.digest != self.record.model_sha256:
             raise self._outdated(self.record.model)
         if fresh_video and segmenter.watcher_digest != self.record.watcher_sha256:
-            raise self._outdated("fast")
+            raise self._outdated(WATCHING_MODEL)
 
     def _outdated(self, model: str) -> UsageError:
         return UsageError(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polypseg.errors import UsageError
 from polypseg.inference.segmenter import Segmenter
-from polypseg.model_info import SHIPPED
+from polypseg.model_info import DEFAULT_MODEL, SHIPPED
 from polypseg.parallel import worker_count
 from polypseg.web.settings import Settings
 
@@ -18,7 +18,7 @@ class Models:
         for source in dict.fromkeys([*settings.models, *SHIPPED]):
             form = {} if source in SHIPPED else asdict(settings.form)
             segmenter = Segmenter(
-                None if source == "accurate" else source, device=settings.device, workers=worker_count(), **form
+                None if source == DEFAULT_MODEL else source, device=settings.device, workers=worker_count(), **form
             )
             name = Path(source).absolute().name.removesuffix(".onnx")
             while name in self._segmenters or (name in SHIPPED and source != name):
