@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from safetensors.torch import load_file
 from polypseg import PolypsegError, Segmenter
 from polypseg.networks.loading import load_model
 from polypseg.training import export as exporting
+from polypseg.training.distillation import distillation_loss
 
 TRAIN = ("train", "tiny.toml", "--data", "data", "--device", "cpu")
 
@@ -81,14 +83,23 @@ def test_a_run_learns_and_ends_with_a_model_for_predict(cli, tmp_path):
     assert dice(Segmenter(tmp_path / "small.onnx")(image).mask, segment(image).mask) > 0.99
 
 
-def test_a_student_learns_what_only_its_teacher_knows(cli, tmp_path):
+@pytest.mark.parametrize("share", [1, 0.5])
+def test_a_student_learns_what_only_its_teacher_knows(cli, tmp_path, monkeypatch, share):
+    shown = []
+
+    def counted(logits, teacher, images, size):
+        shown.append(len(images))
+        return distillation_loss(logits, teacher, images, size)
+
+    monkeypatch.setattr("polypseg.training.loop.distillation_loss", counted)
     cli(*TRAIN, "--out", "teacher", "--set", "epochs=20", "--set", "terms=Ask first.")
     for path in blob_dataset(tmp_path / "unlabelled").glob("masks/*"):
         save(path, blob(0)[1] & False)
-    taught = ("--set", "teacher=teacher", "--set", "teacher_loss=100")
+    taught = ("--set", "teacher=teacher", "--set", "teacher_loss=100", "--set", f"teacher_share={share}")
     cli(*TRAIN[:3], "unlabelled", "--out", "student", "--set", "epochs=20", *taught)
     student, (image, truth) = Segmenter(tmp_path / "student"), blob(99)
     assert dice(student(image).mask, truth) > 0.7
+    assert set(shown) == {share * tomllib.loads(TINY_RECIPE)["batch"]}
     assert set(student.info.training_data) == {"data", "unlabelled"} and "Ask first." in student.info.terms
 
 

@@ -147,8 +147,11 @@ class Trainer:
         if recipe.miss_loss:
             loss = loss + recipe.miss_loss * miss_loss(logits, masks)
         if self.teacher:
+            # A batch is in random order, so its first frames are a fair sample.
+            count = math.ceil(recipe.teacher_share * len(images))
             with self.fabric.autocast():
-                loss = loss + recipe.teacher_loss * distillation_loss(logits, self.teacher, images, recipe.size)
+                gap = distillation_loss(logits[:count], self.teacher, images[:count], recipe.size)
+                loss = loss + recipe.teacher_loss * gap
         if self.anchor:
             with self.fabric.autocast():
                 loss = loss + recipe.anchor_loss * anchor_loss(logits, self.anchor, images, masks)

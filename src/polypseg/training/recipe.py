@@ -107,6 +107,7 @@ class Recipe(Settings):
     anchor_loss: NonNegativeFloat = 0.0
     teacher: str | None = None
     teacher_loss: PositiveFloat = 2.0
+    teacher_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     precision: Literal["auto", "bf16", "float32"] = "auto"
     seed: NonNegativeInt = 0
     terms: str = "The terms of its training data apply."
