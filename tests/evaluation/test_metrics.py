@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from polypseg.evaluation.boundary_metrics import boundary_scores
+from polypseg.evaluation.distances import distances_to
 from polypseg.evaluation.protocols import Prediction, dcrnet, pranet, standard
 
 HANDLERS = {
@@ -118,3 +119,9 @@ def test_dcrnet_scores_the_cut_map_at_224():
     truth, soft = square(100, 48, (448, 448)), square(124, 48, (448, 448)) * np.float32(0.6)
     row = dcrnet(Prediction(soft, soft > 0.5), truth).row
     assert (row["dice"], row["mae"], row["hd95"]) == pytest.approx((0.5, 24 * 24 / 224**2, 12))
+
+
+def test_distances_are_exact_to_the_last_bit():
+    corner = np.zeros((60, 70), bool)
+    corner[0, 0] = True
+    assert (distances_to(corner) == np.hypot(*np.indices(corner.shape)).astype(np.float32)).all()

@@ -2,9 +2,9 @@
 
 import math
 
-import cv2
 import numpy as np
 
+from polypseg.evaluation.distances import distances_to
 from polypseg.media.framing import bounds
 
 
@@ -21,8 +21,8 @@ def boundary_scores(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     if not ours.any() or not theirs.any():
         agree = ours.any() == theirs.any()
         return {"boundary_f": float(agree), "hd95": 0.0 if agree else diagonal}
-    out, back = _distances(ours, theirs), _distances(theirs, ours)
-    tolerance = math.ceil(0.008 * diagonal) + 1e-3  # distances are float32
+    out, back = distances_to(theirs, ours), distances_to(ours, theirs)
+    tolerance = math.ceil(0.008 * diagonal)
     precision, recall = np.mean(out <= tolerance), np.mean(back <= tolerance)
     return {
         "boundary_f": float(2 * precision * recall / max(precision + recall, 1e-12)),
@@ -34,7 +34,3 @@ def _boundary(mask: np.ndarray) -> np.ndarray:
     """Pixels that differ from a neighbour to the right or below. The frame's edge is not a boundary."""
     padded = np.pad(mask, ((0, 1), (0, 1)), mode="edge")
     return (mask ^ padded[:-1, 1:]) | (mask ^ padded[1:, :-1]) | (mask ^ padded[1:, 1:])
-
-
-def _distances(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((~targets).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[points]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from polypseg.evaluation.distances import distances_to
 from polypseg.media.framing import Box, bounds
 
 LEVELS = np.arange(256) / 255
@@ -111,7 +112,7 @@ class SoftMap:
         far = self._box.grown(_FAR, self.truth.shape)
         outside, nearby = ~self.truth[far.slices], cv2.LUT(self.levels[far.slices], values)
         used = (bounds((nearby > 0) | ~outside) or Box(0, 0, 1, 1)).slices
-        distance = cv2.distanceTransform(outside[used].view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        distance = distances_to(~outside[used])
         relief = (nearby[used] * np.exp2(distance * np.float32(-0.2)))[outside[used]].sum(dtype=float)
         false = 2 * self._counts[0] @ self.values - relief
 
