@@ -16,6 +16,7 @@ from polypseg.tables import render
 SCORES = Path(__file__).parent
 CARDS = SCORES.parent / "models"
 SOURCES = {
+    "C3": "PolypGen C3",
     "validation": "BKAI/validation",
     "PolypFree/test": "PolypGen sequences",
     "Colitis/test": "Colitis",
