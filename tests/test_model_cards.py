@@ -38,7 +38,8 @@ def test_a_shipped_model_gives_its_cards_figures(model, real_data):
             assert found == pytest.approx(card[figure], abs=2 / card["images"]), (name, figure)
 
 
-def test_fast_knows_the_hospitals_that_it_trained_on(real_data):
-    scores = polypseg.evaluate([real_data / "PolypGen/C1", real_data / "PolypGen/C3"], "fast", device="cpu")
+@pytest.mark.parametrize("model", SHIPPED)
+def test_a_shipped_model_knows_the_hospitals_that_it_trained_on(model, real_data):
+    scores = polypseg.evaluate([real_data / "PolypGen/C1", real_data / "PolypGen/C3"], model, device="cpu")
     trained, left_out = scores.datasets["C1"], scores.datasets["C3"]
     assert trained.seen > 0.95 * trained.images and left_out.seen == 0
