@@ -122,6 +122,26 @@ def test_from_predict_through_review_and_correction_to_a_fine_tuned_model(browse
     assert json.loads((out.parent / "run/run.json").read_text())["frames"]
 
 
+def test_a_key_pressed_as_a_dialog_closes_goes_to_the_page(browser, out):
+    # In one task, so that the browser has not yet moved the focus out of the dialog.
+    close_and_press = """(dialog, key) => {
+        dialog.close();
+        document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true, cancelable: true }));
+    }"""
+    with running("review", out) as server, opened(browser, server.address) as page:
+        expect(page.locator("#title")).to_have_text("p1/exam.mp4 #1")
+        press(page, "c")
+        expect(page.locator("#easel")).to_be_focused()
+        page.locator("#editor").evaluate(close_and_press, "ArrowRight")
+        assert page.locator("#title").text_content() == "p1/exam.mp4 #2"
+
+        press(page, "n", "a")
+        page.locator("#note-dialog").evaluate(close_and_press, "Enter")
+        press(page, "k")
+        expect(page.locator("#done")).to_have_text("1 of 5 reviewed")
+    assert read_table(out / "findings.csv")[1]["note"] == ""
+
+
 def test_what_the_page_showed_as_saved_survives_a_kill_and_the_rest_is_told(browser, out):
     with running("review", out) as server, opened(browser, server.address) as page:
         page.locator("#keep").dblclick()

@@ -48,7 +48,6 @@ export function useShortcuts(scope) {
     const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
     if ((dialog && dialog !== scope) || event.defaultPrevented || event.altKey) return;
     const ownsKey = event.key.length === 1 ? "textarea" : "textarea, select, input, video";
-    // The focus lingers for a moment in a dialog that has closed.
     if (event.target.closest(ownsKey)?.checkVisibility()) return;
     const key = `${event.ctrlKey || event.metaKey ? "control+" : ""}${event.key.toLowerCase()}`;
     const button = [...scope.querySelectorAll("[aria-keyshortcuts]")].find(
@@ -72,6 +71,15 @@ function ignoreSecondClick(event) {
   }
 }
 
+// The focus lingers for a moment in a dialog that has closed. A key pressed then is meant for the page.
+function passKeyToPage(event) {
+  if (!event.target.closest("dialog:not([open])")) return;
+  event.preventDefault();
+  event.stopPropagation();
+  document.body.dispatchEvent(new KeyboardEvent("keydown", event));
+}
+
 addEventListener("click", ignoreSecondClick, true);
+addEventListener("keydown", passKeyToPage, true);
 // A browser would leave the page to show a dropped file.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
