@@ -81,6 +81,8 @@ def test_a_run_learns_and_ends_with_a_model_for_predict(cli, tmp_path):
     cli("export", "run", "--out", "small.onnx", "--compact", "--images", "data/images", "--min-score", "0.25")
     assert Segmenter(tmp_path / "small.onnx").rule.min_score == 0.25
     assert dice(Segmenter(tmp_path / "small.onnx")(image).mask, segment(image).mask) > 0.99
+    cli("export", "small.onnx", "--out", "wide.onnx", "--threshold", "0.3")
+    assert Segmenter(tmp_path / "wide.onnx").rule.adjustable == {"threshold": 0.3, "min_score": 0.25}
 
 
 @pytest.mark.parametrize("share", [1, 0.5])

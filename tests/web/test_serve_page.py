@@ -9,6 +9,8 @@ from pages import fits_a_phone, opened, running
 from PIL import Image
 from playwright.sync_api import expect
 
+from polypseg import Segmenter
+
 
 @pytest.fixture(scope="module")
 def address():
@@ -51,6 +53,15 @@ def test_the_picture_and_the_downloads_follow_the_sliders(page, tmp_path, frame,
     page.locator("#min-score").press("End")
     expect(page.locator("#verdict")).to_have_text("No polyps outlined")
     assert not np.any(Image.open(downloaded(page, "Mask").path()))
+
+
+def test_an_untouched_slider_follows_the_model(page, tmp_path, frame):
+    page.set_input_files("#files", save(tmp_path / "frame.png", frame))
+    for name in ("fast", "accurate"):
+        segment = Segmenter(name, device="cpu")
+        page.select_option("#model", name)
+        expect(page.locator("#threshold-value")).to_have_text(f"{segment.rule.threshold:.2f}")
+        assert np.array_equal(Image.open(downloaded(page, "Mask").path()), segment(frame).mask * 255)
 
 
 def test_many_frames_are_counted_filtered_and_gone_through_by_key(page, tmp_path, polyp, clean):

@@ -23,6 +23,7 @@ def export(
         str | None, typer.Option(metavar="MODEL", help="Average the weights with those that the run started from.")
     ] = None,
     recipe: Annotated[str | None, typer.Option(help="For a network of your own: the recipe that names it.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="Store this as the model's default threshold.")] = None,
     min_score: Annotated[float | None, typer.Option(help="Store this as the model's default minimum score.")] = None,
     images: Annotated[
         Path | None,
@@ -32,7 +33,7 @@ def export(
     """Write a model as one ONNX file, after checking that it gives the same masks."""
     require_extra("train")
     from polypseg.files import walk
-    from polypseg.inference.outline_settings import require_min_score
+    from polypseg.inference.outline_settings import OutlineSettings
     from polypseg.media.kinds import is_picture
     from polypseg.networks.loading import load_model
     from polypseg.training.averaging import average_into
@@ -49,8 +50,7 @@ def export(
     loaded = load_for_export(model, named)
     if average_with:
         average_into(loaded, load_model(average_with, named))
-    if min_score is not None:
-        require_min_score(min_score)
-        loaded.info = replace(loaded.info, min_score=min_score)
+    rule = OutlineSettings.of(loaded.info).changed(threshold, min_score)
+    loaded.info = replace(loaded.info, threshold=rule.threshold, min_score=rule.min_score)
     difference = write(loaded, out, frames, compacted=compact)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It differs from PyTorch by {difference:.4%}.")

@@ -103,7 +103,7 @@ def _one(segmenter: Segmenter, file: UploadFile, output: str) -> Response:
     fields = {"source": display_name(file), **result.to_dict()}
     if output != "json":
         overlay = result.overlay()
-        fields |= {"min_score": result.min_score, "thumbnail": _jpeg(overlay, _THUMBNAIL_SIDE)}
+        fields |= {**segmenter.rule.adjustable, "thumbnail": _jpeg(overlay, _THUMBNAIL_SIDE)}
     if output == "view":
         image, doubt = shrink(result.image, _VIEW_SIDE), shrink(result.uncertainty, _VIEW_SIDE)
         fields["views"] = {

@@ -10,10 +10,11 @@ const TRIES = 3;
 let entries = [];
 let current = null;
 let working = null;
-// Empty until the user moves its slider, so that each model starts at its own.
-let minScore = {};
+const SLIDERS = { threshold: "threshold", min_score: "min-score" };
+// Only the sliders that the user has moved, so that each model starts at its own settings.
+const moved = {};
 
-const settings = () => ({ model: $("model").value, threshold: $("threshold").value, ...minScore });
+const settings = () => ({ model: $("model").value, ...moved });
 const isFresh = (entry) => entry.query === JSON.stringify(settings());
 const isOwed = (entry) => !entry.problem && !(isFresh(entry) && (entry !== current || entry.result.views));
 const hasPolyp = (entry) => Boolean(entry.result?.polyps.length);
@@ -124,8 +125,10 @@ function showCurrent() {
   $("polyps").replaceChildren(...polyps.map((polyp) => element("li", {}, line(polyp))));
   $("uncertainty-note").hidden = view !== "uncertainty";
   $("get-mask").disabled = $("get-overlay").disabled = Boolean(problem);
-  $("min-score").value = minScore.min_score ?? result?.min_score ?? $("min-score").value;
-  for (const id of ["threshold", "min-score"]) $(`${id}-value`).value = $(id).valueAsNumber.toFixed(2);
+  for (const [setting, id] of Object.entries(SLIDERS)) {
+    $(id).value = moved[setting] ?? result?.[setting] ?? $(id).value;
+    $(`${id}-value`).value = $(id).valueAsNumber.toFixed(2);
+  }
 }
 
 async function download(path, chosen, output, name) {
@@ -147,11 +150,12 @@ async function downloadAll(output, ending) {
 }
 
 $("views").onchange = $("only-polyps").onchange = show;
-$("threshold").oninput = catchUp;
-$("min-score").oninput = () => {
-  minScore = { min_score: $("min-score").value };
-  catchUp();
-};
+for (const [setting, id] of Object.entries(SLIDERS)) {
+  $(id).oninput = () => {
+    moved[setting] = $(id).value;
+    catchUp();
+  };
+}
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
 $("stop").onclick = () => discard(entries.filter((entry) => !entry.result && !entry.problem));
