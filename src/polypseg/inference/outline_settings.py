@@ -8,11 +8,6 @@ from polypseg.errors import UsageError
 from polypseg.model_info import ModelInfo
 
 
-def require_min_score(min_score: float) -> None:
-    if not 0 <= min_score <= 1:
-        raise UsageError(f"The minimum score lies from 0 to 1, not at {min_score}.")
-
-
 @dataclass(frozen=True)
 class OutlineSettings:
     """`calibration` is the offset and slope from a region's peak logit to its log-odds of being a polyp.
@@ -29,7 +24,8 @@ class OutlineSettings:
     def __post_init__(self) -> None:
         if not 0 < self.threshold < 1:
             raise UsageError(f"The threshold lies strictly between 0 and 1, not at {self.threshold}.")
-        require_min_score(self.min_score)
+        if not 0 <= self.min_score <= 1:
+            raise UsageError(f"The minimum score lies from 0 to 1, not at {self.min_score}.")
 
     @classmethod
     def of(cls, info: ModelInfo) -> Self:

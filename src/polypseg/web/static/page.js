@@ -48,6 +48,7 @@ export function useShortcuts(scope) {
     const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
     if ((dialog && dialog !== scope) || event.defaultPrevented || event.altKey) return;
     const ownsKey = event.key.length === 1 ? "textarea" : "textarea, select, input, video";
+    // The focus lingers for a moment in a player that has been hidden.
     if (event.target.closest(ownsKey)?.checkVisibility()) return;
     const key = `${event.ctrlKey || event.metaKey ? "control+" : ""}${event.key.toLowerCase()}`;
     const button = [...scope.querySelectorAll("[aria-keyshortcuts]")].find(
