@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -203,3 +205,8 @@ def test_a_dilated_depthwise_gradient_is_exact_under_bfloat16():
     with torch.autocast("cpu", torch.bfloat16):
         (found,) = torch.autograd.grad(layer(x).sum(), layer.weight)
     assert torch.equal(found, expected)
+
+
+def test_starting_in_bfloat16_prints_none_of_lightnings_notices():
+    code = "from polypseg.training.hardware import start_fabric; start_fabric('cpu', 'bf16')"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""

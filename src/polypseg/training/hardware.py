@@ -1,6 +1,7 @@
 """Choosing the device, the precision and the processes of a run."""
 
 import ctypes
+import logging
 import os
 import platform
 from collections.abc import Callable
@@ -16,6 +17,9 @@ from polypseg.inference.torch_runtime import usable_device
 from polypseg.parallel import core_count
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+# Fabric sends its notices here. They advise calls, such as for Tensor Cores, that nobody can make from a recipe.
+logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
 
 
 def start_fabric(device: str, precision: str) -> Fabric:
