@@ -1,12 +1,18 @@
+from contextlib import closing
+
 import cv2
 import numpy as np
 import pytest
 import torch
+from lightning.fabric import Fabric
 
+from polypseg.datasets.samples import Sample
 from polypseg.training.artefacts import add_artefacts
 from polypseg.training.augmentation import augment
+from polypseg.training.batches import Batches
+from polypseg.training.frame_store import FrameStore
 from polypseg.training.pasting import paste_decoy, paste_polyp
-from polypseg.training.recipe import Artefacts, Augmentation
+from polypseg.training.recipe import Artefacts, Augmentation, load_recipe
 
 
 def record(tissue=(200, 110, 90), radius=10, centre=(60, 50)):
@@ -34,16 +40,28 @@ def test_a_polyp_under_the_guides_box_is_no_longer_labelled():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_pasted_polyp_takes_the_scenes_light_and_brings_its_label(seed):
     scene = record((120, 80, 40), radius=0)
-    paste_polyp(scene, record(), np.random.default_rng(seed))
+    paste_polyp(scene, record(), 0.09, np.random.default_rng(seed))
     assert np.abs(np.median(scene[scene[..., 3] == 255], axis=0)[:3] - (120, 40, 40)).max() <= 4
     assert np.abs(scene[scene[..., 3] == 0][:, :3].astype(int) - (120, 80, 40)).max() <= 4
+
+
+@pytest.mark.parametrize(("key", "polyps"), [("paste", 1), ("paste_beside", 2)])
+def test_a_frame_with_a_polyp_gets_a_second_only_if_asked(tmp_path, key, polyps):
+    recipe = load_recipe("dcrnet", ["batch=16", f"augmentation={{{key}=1,flips=false}}"])
+    scene = record()
+    with closing(FrameStore([Sample("data", "0", tmp_path)], 128, recipe, tmp_path)) as frames:
+        frames.put(0, scene[..., :3], scene[..., 3] > 0)
+        with closing(Batches(Fabric(accelerator="cpu"), frames, recipe)) as batches:
+            masks = batches.make(0, 128).masks[:, 0].numpy() > 0.5
+    assert masks[:, scene[..., 3] > 0].all()
+    assert np.median([cv2.connectedComponents(mask.view(np.uint8))[0] - 1 for mask in masks]) == polyps
 
 
 def test_decoys_have_no_label_and_nothing_lands_on_the_surround():
     scene, surround, donor = record(radius=0), record((5, 5, 5), radius=0), record()
     donor[::2, :, 2] = 0
-    paste_decoy(scene, donor, np.random.default_rng(0))
-    paste_polyp(surround, donor, np.random.default_rng(0))
+    paste_decoy(scene, donor, 0.09, np.random.default_rng(0))
+    paste_polyp(surround, donor, 0.09, np.random.default_rng(0))
     assert not scene[..., 3].any() and not np.array_equal(scene, record(radius=0))
     assert np.array_equal(surround, record((5, 5, 5), radius=0))
 

@@ -100,11 +100,11 @@ class Batches:
     def _paste(self, record: np.ndarray, random: np.random.Generator) -> None:
         if not self._donors.size:
             return
-        chance = self._recipe.augmentation.paste
-        if random.random() < chance / 2:
-            paste_decoy(record, self._donor(random), random)
-        if random.random() < chance and not record[..., 3].any():
-            paste_polyp(record, self._donor(random), random)
+        settings = self._recipe.augmentation
+        if random.random() < max(settings.paste, settings.paste_beside) / 2:
+            paste_decoy(record, self._donor(random), settings.smallest_paste, random)
+        if random.random() < (settings.paste_beside if record[..., 3].any() else settings.paste):
+            paste_polyp(record, self._donor(random), settings.smallest_paste, random)
 
     def _donor(self, random: np.random.Generator) -> np.ndarray:
         return self._frames.read([random.choice(self._donors)])[0]

@@ -1,4 +1,4 @@
-"""Polyps pasted into polyp-free frames, so that a model cannot learn that some scenes never hold one.
+"""Polyps pasted into frames, so that a model cannot learn that some scenes never hold one, or none holds two.
 
 Frames are (S, S, 4) uint8 records: RGB, then the mask.
 """
@@ -9,24 +9,24 @@ from numpy.random import Generator
 
 from polypseg.media.framing import Box, bounds
 
-# A pasted patch spans this share of the frame's side; the polyp is about half of it.
-_SMALLEST_PATCH, _LARGEST_PATCH = 0.09, 0.5
+# A pasted patch spans from `smallest` to this share of the frame's side; the polyp is about half of it.
+LARGEST_PATCH = 0.5
 _TRIES = 10
 
 
-def paste_polyp(record: np.ndarray, donor: np.ndarray, random: Generator) -> None:
+def paste_polyp(record: np.ndarray, donor: np.ndarray, smallest: float, random: Generator) -> None:
     """Blend the donor's polyp into `record`, in place. Nothing happens if it is cut off, or finds no room."""
     if window := _around_polyp(donor):
         patch = donor[window.slices]
-        _paste(record, patch, patch[..., 3], random)
+        _paste(record, patch, patch[..., 3], smallest, random)
 
 
-def paste_decoy(record: np.ndarray, donor: np.ndarray, random: Generator) -> None:
+def paste_decoy(record: np.ndarray, donor: np.ndarray, smallest: float, random: Generator) -> None:
     """The same with the donor's plain tissue in its polyp's shape, so that a seam does not give a polyp away."""
     window = _around_polyp(donor)
     plain = _plain_tissue(donor, window.width, window.height, random) if window else None
     if window and plain:
-        _paste(record, donor[plain.slices], donor[window.slices][..., 3], random)
+        _paste(record, donor[plain.slices], donor[window.slices][..., 3], smallest, random)
 
 
 def _around_polyp(donor: np.ndarray) -> Box | None:
@@ -51,8 +51,8 @@ def _plain_tissue(record: np.ndarray, width: int, height: int, random: Generator
     return None
 
 
-def _paste(record: np.ndarray, patch: np.ndarray, shape: np.ndarray, random: Generator) -> None:
-    side = len(record) * np.exp(random.uniform(np.log(_SMALLEST_PATCH), np.log(_LARGEST_PATCH)))
+def _paste(record: np.ndarray, patch: np.ndarray, shape: np.ndarray, smallest: float, random: Generator) -> None:
+    side = len(record) * np.exp(random.uniform(np.log(smallest), np.log(LARGEST_PATCH)))
     scale = min(1.0, side / max(shape.shape))
     width, height = max(4, round(shape.shape[1] * scale)), max(4, round(shape.shape[0] * scale))
     place = _plain_tissue(record, width, height, random)

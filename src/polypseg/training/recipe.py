@@ -24,6 +24,7 @@ from polypseg.model_info import ModelInfo
 from polypseg.networks.base import NetworkSettings, Settings
 from polypseg.networks.registry import parse_settings
 from polypseg.own_code import names_code
+from polypseg.training.pasting import LARGEST_PATCH
 
 RECIPE_FOLDER = Path(__file__).parents[1] / "recipes"
 
@@ -58,6 +59,8 @@ class Augmentation(Settings):
     warp: Share = 0.0
     colour: Share = 0.0
     paste: Share = 0.0
+    paste_beside: Share = 0.0
+    smallest_paste: Annotated[float, Field(gt=0, le=LARGEST_PATCH)] = 0.09
 
 
 class Artefacts(Settings):
