@@ -27,6 +27,11 @@ def test_a_card_shows_the_scores_of_the_shipped_weights(model):
     assert digests == {polypseg.Segmenter(model, device="cpu").digest}
 
 
+def test_the_papers_results_are_those_of_the_score_files():
+    filled_methods = runpy.run_path(DOCS / "scores/make_tables.py")["filled_methods"]
+    assert filled_methods() == (DOCS / "methods.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize("model", SHIPPED)
 def test_a_shipped_model_gives_its_cards_figures(model, real_data):
     data, clean = ([real_data / name for name in names] for names in (TEST_SETS, CLEAN_SETS))

@@ -1,9 +1,10 @@
-"""Fills the model cards' tables and curves from the score files beside this script: `python make_tables.py`.
+"""Fills the tables of the model cards and of methods.md from the score files beside this script. Run it as it is.
 
 The files are those of `polypseg evaluate --json`. Their rows for single frames are dropped here, to keep them small.
 """
 
 import json
+import math
 import re
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +16,7 @@ from polypseg.tables import render
 
 SCORES = Path(__file__).parent
 CARDS = SCORES.parent / "models"
+METHODS = SCORES.parent / "methods.md"
 SOURCES = {
     "C3": "PolypGen C3",
     "validation": "BKAI/validation",
@@ -24,6 +26,21 @@ SOURCES = {
     "Lumen/test": "Lumen, with stool and blur",
     "Children/test": "Children, in close-up",
 }
+# Method, data, protocol, published Dice, score file, images seen.
+PAPER_RUNS = [
+    (
+        "NAF_UCANet, here with ResNet-50",
+        "The standard 1,450 frames; mean of four test sets",
+        "pranet",
+        0.884,
+        "naf_ucanet_resnet50",
+        "301,472 of 362,500",
+    ),
+    ("DCRNet", "EndoScene", "dcrnet", 0.854, "dcrnet", "All 82,050"),
+    ("DCRNet, with the frozen memory", "EndoScene", "dcrnet", "", "dcrnet-frozen", "The same run"),
+    ("DCRNet", "Kvasir-SEG", "dcrnet", 0.901, None, ""),
+    ("DCRNet", "PICCOLO", "dcrnet", 0.851, None, ""),
+]
 
 
 def read(name):
@@ -69,6 +86,21 @@ def reliability_table(scores):
     ]
 
 
+def mean_dice(scores):
+    """Over the datasets, with its interval. Their errors are taken as independent, so they add in squares."""
+    every = scores["datasets"].values()
+    dice = fmean(each["dice"] for each in every)
+    below, above = (
+        math.hypot(*(each["intervals"]["dice"][end] - each["dice"] for each in every)) / len(every) for end in (0, 1)
+    )
+    return f"{dice:.3f} ({dice - below:.3f} to {dice + above:.3f})"
+
+
+def papers_table():
+    rows = [["Method", "Data", "Protocol", "Published Dice", "polypseg", "Images seen, of the paper's"]]
+    return rows + [[*about, mean_dice(read(name)) if name else "Not run", seen] for *about, name, seen in PAPER_RUNS]
+
+
 def curve(scores):
     return operating_plot(
         Scores("", "", {}, {}, min_score=scores["min_score"], operating_curve=scores["operating_curve"])
@@ -83,11 +115,18 @@ def filled_card(model):
         "held-out": polyp_table(read(f"{model}-held-out")),
         "reliability": reliability_table(test),
     }
+    return filled(CARDS / f"{model}.md", tables)
 
+
+def filled_methods():
+    return filled(METHODS, {"results": papers_table(), "naf": polyp_table(read("naf_ucanet_resnet50"))})
+
+
+def filled(page, tables):
     def fill(match):
         return f"<!-- {match[1]} -->\n\n{render(tables[match[1]], 'markdown')}\n\n<!-- end -->"
 
-    return re.sub(r"<!-- (\S+) -->.*?<!-- end -->", fill, (CARDS / f"{model}.md").read_text("utf-8"), flags=re.S)
+    return re.sub(r"<!-- (\S+) -->.*?<!-- end -->", fill, page.read_text("utf-8"), flags=re.S)
 
 
 def main():
@@ -99,6 +138,7 @@ def main():
     for model in SHIPPED:
         (CARDS / f"{model}.md").write_text(filled_card(model), "utf-8")
         (CARDS / f"{model}-curve.svg").write_text(curve(read(f"{model}-test")))
+    METHODS.write_text(filled_methods(), "utf-8")
 
 
 if __name__ == "__main__":
