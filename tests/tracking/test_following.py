@@ -125,6 +125,14 @@ def test_across_a_lost_picture_only_its_looks_can_rejoin_a_polyp(seed, count):
     assert len(findings(watched(images))) == count
 
 
+def test_a_polyp_that_left_over_the_edge_is_known_by_its_clearest_sighting():
+    scene = cv2.circle(wall(), (140, 120), 16, (150, 200, 60), -1)
+    leaving = pan(scene, np.interp(np.arange(40), [0, 15, 39], [0, 10, 150]))
+    dark = [np.zeros((SIDE, SIDE, 3), np.uint8)] * 40
+    images = leaving + dark + [np.rot90(each).copy() for each in pan(scene, sway(15))]
+    assert len(findings(watched(images))) == 1
+
+
 def test_an_outline_is_carried_over_a_dropout_with_the_tissue():
     results = watched(pan(wall(170), np.arange(30) * 2), Eye(blind=range(15, 22)), every_frame=True)
     assert [polyp.carried for each in results for polyp in each.polyps] == [15 <= n < 22 for n in range(30)]

@@ -7,8 +7,6 @@ from statistics import fmean
 # Evidence is in log-odds above the minimum score, times seconds. No frame can give or cost more than these.
 _MOST_GAIN, _MOST_LOSS = 3.0, 3.0
 _ENOUGH = 0.44
-# Frames in a row err alike, so a track must clear the minimum score by this much.
-_MARGIN = 0.0
 _FEWEST_SIGHTINGS = 3
 _LONGEST_STEP, _MEMORY_SECONDS = 0.1, 3.0
 _OPINIONS = 3
@@ -40,7 +38,7 @@ class Evidence:
         return bool(latest) and self._total(min_score, fmean(latest)) >= _ENOUGH
 
     def _total(self, min_score: float, second: float | None) -> float:
-        cut, total, sightings = log_odds(min_score) + _MARGIN, 0.0, 0
+        cut, total, sightings = log_odds(min_score), 0.0, 0
         for _, seconds, odds in self._frames:
             if odds is not None and second is not None:
                 odds = (odds + second) / 2

@@ -13,11 +13,11 @@ from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
-from polypseg.tracking.looks import Look, Looker, Recall, Segment
+from polypseg.tracking.looks import Look, Looker, Recall, Segment, clearness
 from polypseg.tracking.motion import Motion
 from polypseg.tracking.numbering import Numbering
 from polypseg.tracking.quality import Unclear
-from polypseg.tracking.second_opinion import Judge, Opinion, SecondOpinions, clearness
+from polypseg.tracking.second_opinion import Judge, Opinion, SecondOpinions
 from polypseg.tracking.tracker import Track, Tracker
 
 # A recording's frames wait this long for their tracks to be decided, so that an outline starts where its polyp does.

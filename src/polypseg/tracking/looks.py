@@ -39,6 +39,13 @@ class Look:
     repeated: bool = False
 
 
+def clearness(look: Look, polyp: Polyp) -> float:
+    """Higher for a sharp, sure sighting that the view's edge does not cut. A sliver is all rim, and so looks sharp."""
+    box, view = polyp.box, look.result.view
+    to_edge = min(box.x0 - view.x0, box.y0 - view.y0, view.x1 - box.x1, view.y1 - box.y1)
+    return polyp.score * look.thumbnail.sharpness(box) * (0.1 if to_edge < view.diagonal / 50 else 1)
+
+
 # The frames that were passed over before a key frame, and the look at that. The last group may have no key.
 _Group = tuple[list[TimedFrame], Look | None]
 

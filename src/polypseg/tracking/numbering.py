@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from polypseg.tracking.tracker import Track
 
 REJOIN_SECONDS = 6.0
-_ALIKE = 0.45
+# One in a thousand pairs of different validation polyps look this alike.
+_ALIKE = 0.4
 _TURNS = range(0, 360, 10)
 
 
@@ -41,6 +42,6 @@ def _sameness(track: Track, other: Track) -> float:
         return expected.overlap(track.box) / min(expected.area, track.box.area) - 0.6
     if other.travel < view.diagonal:
         return 1 - other.cost(track.box, view)
-    then = other.thumbnail.markings(other.box)
-    alike = max(float(then @ track.thumbnail.markings(track.box, degrees)) for degrees in _TURNS) - _ALIKE
+    then = other.portrait.markings()
+    alike = max(float(then @ track.portrait.markings(degrees)) for degrees in _TURNS) - _ALIKE
     return max(alike, 1 - other.cost(track.box, view)) if math.isfinite(other.travel) else alike

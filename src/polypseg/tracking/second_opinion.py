@@ -8,7 +8,7 @@ from typing import NamedTuple
 from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
-from polypseg.tracking.looks import Look
+from polypseg.tracking.looks import Look, clearness
 from polypseg.tracking.tracker import Track
 
 # Scores one region of another model's result.
@@ -67,10 +67,3 @@ class SecondOpinions:
     def _ask(self, look: Look, polyp: Polyp) -> Opinion:
         score = self._earlier.get((look.frame, polyp.box))
         return Opinion(look.frame, polyp.box, self._judge(look.result, polyp) if score is None else score)
-
-
-def clearness(look: Look, polyp: Polyp) -> float:
-    """Higher for a sharp, sure sighting that the view's edge does not cut."""
-    view = look.result.view
-    cut = polyp.box.grown(round(view.diagonal / 50), (view.y1 * 2, view.x1 * 2))
-    return polyp.score * look.thumbnail.sharpness(polyp.box) * (1 if view.overlap(cut) == cut.area else 0.5)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from polypseg.inference.polyp import Polyp, polyp_within
 from polypseg.media.framing import Box
 from polypseg.tracking.evidence import Evidence
-from polypseg.tracking.looks import WATCH_SECONDS, Look
+from polypseg.tracking.looks import WATCH_SECONDS, Look, clearness
 from polypseg.tracking.motion import STILL, Motion, moved, moved_box
 from polypseg.tracking.thumbnail import Thumbnail
 
@@ -24,6 +25,20 @@ _MOST_REGIONS = 10
 _ALL_GLARE, _SOME_GLARE, _MOST_SLIP = 0.45, 0.12, 0.15
 _STILL_THERE = 0.6
 _USUAL_STEP = 0.04
+# A polyp's looks change as the scope moves, so a sighting loses half its merit in this time.
+_PORTRAIT_SECONDS = 2.0
+
+
+class Portrait(NamedTuple):
+    """A sighting to know a polyp by. Its last one is no good for that, being blurred or cut by the view's edge."""
+
+    thumbnail: Thumbnail
+    box: Box
+    time: float
+    merit: float
+
+    def markings(self, degrees: float = 0.0) -> np.ndarray:
+        return self.thumbnail.markings(self.box, degrees)
 
 
 @dataclass(eq=False)
@@ -39,6 +54,7 @@ class Track:
     time: float
     thumbnail: Thumbnail
     first_time: float
+    portrait: Portrait
     since: np.ndarray = field(default_factory=lambda: STILL)
     travel: float = 0.0
     slip: np.ndarray = field(default_factory=lambda: np.zeros(2))
@@ -69,6 +85,9 @@ class Track:
             self.slip = 0.95 * self.slip + np.subtract(box.centre, self.expected.centre)
         self.polyp, self.box, self.time, self.thumbnail = pieces[0], box, look.time, look.thumbnail
         self.since, self.travel = STILL, 0.0
+        merit = clearness(look, pieces[0])
+        if merit >= self.portrait.merit * 0.5 ** ((look.time - self.portrait.time) / _PORTRAIT_SECONDS):
+            self.portrait = Portrait(look.thumbnail, box, look.time, merit)
 
     def is_glare(self) -> bool:
         """Glare moves with the light, and so slides over the tissue."""
@@ -106,7 +125,8 @@ class Tracker:
         owners = self._owners(regions, look.result.view)
         for index, region in enumerate(regions):
             if index not in owners:
-                owners[index] = Track(region, region.box, look.time, look.thumbnail, look.time)
+                portrait = Portrait(look.thumbnail, region.box, look.time, 0.0)
+                owners[index] = Track(region, region.box, look.time, look.thumbnail, look.time, portrait)
                 self.tracks.append(owners[index])
 
         outlines = [(region, owners[index]) for index, region in enumerate(regions)]
