@@ -23,6 +23,11 @@ from polypseg.media.synthetic import synthetic_frames
 
 PROGRAM = [sys.executable, "-m", "polypseg"]
 DATA = Path(os.environ["POLYPSEG_DATA"]) if "POLYPSEG_DATA" in os.environ else None
+TEST_SETS = [f"TestDataset/{name}" for name in ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300")]
+CLEAN_SETS = [
+    "PolypFree/test",
+    *(f"MorePolypFree/{name}/test" for name in ("Colitis", "Instruments", "Lumen", "Children")),
+]
 
 
 @cache

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
 
-from benchmarks.common import DATA
+from benchmarks.common import CLEAN_SETS, DATA, TEST_SETS
 from benchmarks.glide_maker import write_glide
 from polypseg import Segmenter
 from polypseg.datasets.discovery import find_datasets, paired_samples
@@ -19,11 +19,6 @@ from polypseg.tracking.frames import follow_looks
 from polypseg.tracking.looks import Looker
 from polypseg.tracking.motion import Motion
 
-TEST_SETS = [f"TestDataset/{name}" for name in ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300")]
-CLEAN_SETS = [
-    "PolypFree/test",
-    *(f"MorePolypFree/{name}/test" for name in ("Colitis", "Instruments", "Lumen", "Children")),
-]
 EVERY = 3
 
 # What to set in `polypseg.tracking` to do without each part.

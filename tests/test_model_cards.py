@@ -5,14 +5,10 @@ from pathlib import Path
 import pytest
 
 import polypseg
+from benchmarks.common import CLEAN_SETS, TEST_SETS
 from polypseg.model_info import SHIPPED
 
 DOCS = Path(__file__).parents[1] / "docs"
-TEST_SETS = [f"TestDataset/{name}" for name in ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300")]
-CLEAN_SETS = [
-    "PolypFree/test",
-    *(f"MorePolypFree/{name}/test" for name in ("Children", "Colitis", "Instruments", "Lumen")),
-]
 
 
 def stored(name):

@@ -8,6 +8,7 @@ from PIL import Image
 
 from polypseg import errors
 from polypseg.datasets.discovery import find_datasets, paired_samples
+from polypseg.media.synthetic import synthetic_files
 
 FAST = ("--model", "fast", "--out", "out")
 
@@ -151,6 +152,26 @@ def test_the_demo_says_that_its_frames_are_synthetic(cli, tmp_path):
     assert "synthetic" in shown and "predict YOUR_FOLDER" in shown
     rows = read_lines(tmp_path / "polypseg-demo/results.jsonl")
     assert [len(row["polyps"]) for row in rows] == [1, 1, 2, 0]
+
+
+def test_the_demo_replaces_what_other_weights_left(cli, tmp_path):
+    cli("demo")
+    record = tmp_path / "polypseg-demo/polypseg.json"
+    fresh = json.loads(record.read_text())
+    record.write_text(json.dumps(fresh | {"model_sha256": "0" * 64}))
+    (tmp_path / "polypseg-demo/masks/synthetic-1.png").unlink()
+    cli("demo")
+    assert json.loads(record.read_text()) == fresh
+    assert (tmp_path / "polypseg-demo/masks/synthetic-1.png").exists()
+
+
+def test_the_demo_keeps_other_results_in_its_folder(cli, tmp_path):
+    (tmp_path / "mine.jpg").write_bytes(synthetic_files()["synthetic-1.jpg"])
+    cli("predict", "mine.jpg", "--out", "study")
+    cli("demo", "--out", "study")
+    cli("demo", "--out", "study")
+    assert len(read_lines(tmp_path / "study/results.jsonl")) == 5
+    assert (tmp_path / "study/masks/mine.png").exists()
 
 
 def test_a_missing_extra_gets_its_install_command(cli, monkeypatch):

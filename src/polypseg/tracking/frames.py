@@ -13,7 +13,7 @@ from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
-from polypseg.tracking.looks import Look, Looker, Recall, Segment, clearness
+from polypseg.tracking.looks import Look, Looker, Recall, Segment
 from polypseg.tracking.motion import Motion
 from polypseg.tracking.numbering import Numbering
 from polypseg.tracking.quality import Unclear
@@ -84,8 +84,11 @@ class Watch:
 
 @dataclass(frozen=True)
 class _Followed:
+    """`clearness` is by the `id` of each track's main region, since the tracks move on while a frame is held."""
+
     look: Look
     outlines: list[tuple[Polyp, Track]]
+    clearness: dict[int, float]
     confirmed: tuple[int, ...]
     opinions: tuple[Opinion, ...]
 
@@ -140,7 +143,8 @@ def _decide(looks: Iterable[Look | TimedFrame], watch: Watch, live: bool) -> Ite
                 is_enough = track.evidence.is_enough_with_opinions if second else track.evidence.is_enough
                 if not track.number and track.time == look.time and is_enough(watch.min_score):
                     confirmed.append(numbering.admit(track, tracker.tracks))
-            yield _Followed(look, outlines, tuple(confirmed), tuple(opinions))
+            clearness = {id(track.polyp): track.clearness for track in tracker.tracks}
+            yield _Followed(look, outlines, clearness, tuple(confirmed), tuple(opinions))
     finally:
         if second:
             second.close()
@@ -161,7 +165,8 @@ def _finished(each: _Followed | PassedFrame, min_score: float) -> FrameResult | 
     look, found = each.look, each.look.result
     numbers = {id(polyp): track.number for polyp, track in each.outlines}
     carried = [polyp for polyp, track in each.outlines if polyp.carried and track.number]
-    regions = [replace(region, track=numbers.get(id(region))) for region in (*found.regions, *carried)]
+    shown = *found.regions, *carried
+    regions = [replace(region, track=numbers.get(id(region))) for region in shown]
     return FrameResult(
         *(found.image, found.view, regions, min_score, found.logits),
         frame=look.frame,
@@ -170,5 +175,5 @@ def _finished(each: _Followed | PassedFrame, min_score: float) -> FrameResult | 
         repeated=look.repeated,
         confirmed=each.confirmed,
         opinions=each.opinions,
-        clearness=tuple(clearness(look, region) for region in regions if region.track),
+        clearness=tuple(each.clearness.get(id(region), 0.0) for region in shown if numbers.get(id(region))),
     )

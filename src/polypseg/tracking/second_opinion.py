@@ -8,7 +8,7 @@ from typing import NamedTuple
 from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
-from polypseg.tracking.looks import Look, clearness
+from polypseg.tracking.looks import Look
 from polypseg.tracking.tracker import Track
 
 # Scores one region of another model's result.
@@ -47,10 +47,8 @@ class SecondOpinions:
         self._cases = {track: self._cases.get(track) or _Case() for track in tracks}
         opinions = []
         for track, case in self._cases.items():
-            if track.time == look.time:
-                merit = clearness(look, track.polyp)
-                if not case.best or merit > case.best[0]:
-                    case.best = merit, look, track.polyp
+            if track.time == look.time and (not case.best or track.clearness > case.best[0]):
+                case.best = track.clearness, look, track.polyp
             busy = self._live and any(each.answer for each in self._cases.values())
             if track.candidate and case.best and look.time >= case.due and not busy:
                 case.answer = self._thread.submit(self._ask, *case.best[1:])

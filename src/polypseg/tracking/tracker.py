@@ -43,7 +43,7 @@ class Portrait(NamedTuple):
 
 @dataclass(eq=False)
 class Track:
-    """`polyp`, `box`, `time` and `thumbnail` are those of its last sighting; `box` spans all its pieces.
+    """`polyp`, `box`, `time`, `thumbnail` and `clearness` are those of its last sighting; `box` spans all its pieces.
 
     `since` is the tissue's motion from then on. `travel` is the length of that path in pixels, and infinite once the
     motion was unknown. `slip` is how far the regions have slid over the tissue. `number` is that of its finding.
@@ -55,6 +55,7 @@ class Track:
     thumbnail: Thumbnail
     first_time: float
     portrait: Portrait
+    clearness: float = 0.0
     since: np.ndarray = field(default_factory=lambda: STILL)
     travel: float = 0.0
     slip: np.ndarray = field(default_factory=lambda: np.zeros(2))
@@ -85,9 +86,9 @@ class Track:
             self.slip = 0.95 * self.slip + np.subtract(box.centre, self.expected.centre)
         self.polyp, self.box, self.time, self.thumbnail = pieces[0], box, look.time, look.thumbnail
         self.since, self.travel = STILL, 0.0
-        merit = clearness(look, pieces[0])
-        if merit >= self.portrait.merit * 0.5 ** ((look.time - self.portrait.time) / _PORTRAIT_SECONDS):
-            self.portrait = Portrait(look.thumbnail, box, look.time, merit)
+        self.clearness = clearness(look, pieces[0])
+        if self.clearness >= self.portrait.merit * 0.5 ** ((look.time - self.portrait.time) / _PORTRAIT_SECONDS):
+            self.portrait = Portrait(look.thumbnail, box, look.time, self.clearness)
 
     def is_glare(self) -> bool:
         """Glare moves with the light, and so slides over the tissue."""
