@@ -1,5 +1,7 @@
 """The errors that polypseg explains to its user, rather than showing a traceback."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -40,4 +42,6 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str) -> None:
     if not has_extra(extra):
-        raise UsageError(f'This needs the {extra} extra. In your polypseg clone, run: pip install ".[{extra}]"')
+        # This Python's pip keeps the installed polypseg, whether that came from a clone, a wheel or a git URL.
+        command = f'{shlex.quote(sys.executable)} -m pip install "polypseg[{extra}]"'
+        raise UsageError(f"This needs the {extra} extra. Run: {command}")

@@ -176,5 +176,5 @@ def test_the_demo_keeps_other_results_in_its_folder(cli, tmp_path):
 
 def test_a_missing_extra_gets_its_install_command(cli, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
-    assert 'pip install ".[train]"' in cli("train", "fast", "--data", "a", "--out", "b", status=2).err
-    assert 'pip install ".[web]"' in cli("serve", status=2).err
+    assert '-m pip install "polypseg[train]"' in cli("train", "fast", "--data", "a", "--out", "b", status=2).err
+    assert '-m pip install "polypseg[web]"' in cli("serve", status=2).err
