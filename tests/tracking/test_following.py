@@ -1,7 +1,7 @@
 """Scenes whose polyps are green discs, watched by a function that scores each by its green."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import cv2
@@ -78,9 +78,17 @@ def findings(results):
 
 def test_a_faint_steady_polyp_becomes_a_finding_and_bright_flashes_do_not():
     (faint,) = findings(watched(pan(wall(140), sway(45)), Eye(logit=0.7)))
-    assert 0.4 < faint.found_time < 1
+    assert 0.25 < faint.found_time < 0.5
     flashes = [pan(wall(140) if n % 12 < 3 else wall(), [x])[0] for n, x in enumerate(sway(60))]
     assert not any(numbers(watched(flashes, Eye(logit=9))))
+
+
+def test_the_outline_of_a_very_faint_finding_does_not_flicker():
+    def faintly(image, view):
+        result = Eye()(image, view)
+        return replace(result, regions=[replace(region, score=0.25) for region in result.regions])
+
+    assert numbers(watched(pan(wall(140), sway(46)), faintly, min_score=0.15)) == [[1]] * 46
 
 
 def test_an_outline_starts_where_its_polyp_does_and_clean_stretches_are_passed_over():
@@ -153,6 +161,12 @@ def test_a_few_second_opinions_decide(second, count):
     asked = []
     results = watched(pan(wall(140), sway(90)), Eye(logit=2), judge=lambda *_: asked.append(1) or second)
     assert len(findings(results)) == count and 1 < len(asked) <= 4
+
+
+@pytest.mark.parametrize(("score", "asked"), [(0.3, 3), (0.0001, 2)])
+def test_a_sure_second_opinion_is_asked_for_less_often(score, asked):
+    results = watched(pan(wall(140), sway(55)), judge=lambda *_: score)
+    assert sum(len(each.opinions) for each in results) == asked
 
 
 def test_a_live_picture_does_not_wait_for_the_second_opinion():

@@ -5,8 +5,8 @@ from collections import deque
 from statistics import fmean
 
 # Evidence is in log-odds above the minimum score, times seconds. No frame can give or cost more than these.
-_MOST_GAIN, _MOST_LOSS = 3.0, 3.0
-_ENOUGH = 0.44
+_MOST_GAIN, _MOST_LOSS = 1.5, 1.5
+_ENOUGH = 0.22
 _FEWEST_SIGHTINGS = 3
 _LONGEST_STEP, _MEMORY_SECONDS = 0.1, 3.0
 _OPINIONS = 3

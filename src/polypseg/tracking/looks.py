@@ -23,8 +23,8 @@ Recall = Callable[[int], list[Polyp] | None]
 
 # While nothing shows, a look every tenth of a second finds whatever stays long enough to become a finding.
 _KEY_SECONDS = 0.095
-# After a region that scores this, every frame is looked at for a while.
-_WORTH_WATCHING, WATCH_SECONDS = 0.3, 0.5
+# After any region, every frame is looked at for this long. Else a faint finding's outline would flicker.
+WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ class Looker:
         for passed, key in groups:
             if key and last and key.thumbnail is last.thumbnail:
                 key = _repeated(key, last)
-            if key and any(region.score >= _WORTH_WATCHING for region in key.result.regions):
+            if key and key.result.regions:
                 until = key.time + WATCH_SECONDS
             yield (passed, key), last if last and last.time < until else None
             last = key

@@ -16,6 +16,8 @@ Judge = Callable[[Result, Polyp], float]
 
 # The wait between opinions doubles, so that a track costs little however long it lasts.
 _FIRST_WAIT, _LONGEST_WAIT = 0.3, 4.8
+# A score this near to 0 or 1 seldom changes at the next look, so that waits longer.
+_SURE, _WAIT_WHEN_SURE = 0.003, 1.2
 
 
 class Opinion(NamedTuple):
@@ -57,6 +59,8 @@ class SecondOpinions:
                 opinions.append(case.answer.result())
                 track.evidence.opinions.append(opinions[-1].score)
                 case.answer = None
+                if not _SURE < opinions[-1].score < 1 - _SURE:
+                    case.due = max(case.due, look.time + _WAIT_WHEN_SURE)
         return opinions
 
     def close(self) -> None:
