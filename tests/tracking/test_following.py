@@ -99,6 +99,20 @@ def test_an_outline_starts_where_its_polyp_does_and_clean_stretches_are_passed_o
     assert isinstance(results[1], PassedFrame) and findings(results)[0].found_time < 61 / RATE + 0.2
 
 
+def test_a_polyp_keeps_its_number_when_its_outline_runs_into_a_weaker_one():
+    def beside_a_fold(image, view):
+        calls.append(view)
+        logits = np.full((SIDE, SIDE), -9, np.float32)
+        logits[20:60, 100:140], logits[70:200, 100:140] = 5, 1
+        if len(calls) > 20:
+            logits[60:70, 100:140] = 1
+        return Result.from_logits(image, whole(image), logits, OutlineSettings())
+
+    calls = []
+    last = watched(pan(wall(), 20 + np.arange(40) % 2 * 2), beside_a_fold, every_frame=True)[-1]
+    assert [polyp.track for polyp in last.polyps if not polyp.carried] == [1] and len(calls) == 40
+
+
 def test_the_number_of_workers_changes_nothing():
     images = pan(wall(300, 600), np.linspace(0, 700, 100))
     first, second = (

@@ -155,6 +155,13 @@ class Tracker:
         for *_, place, index in pairs:
             if index not in owners and self.tracks[place] not in owners.values():
                 owners[index] = self.tracks[place]
+        # Where two outlines have run together, the surer goes on, or a fold beside a polyp could take it over.
+        for track in self.tracks:
+            if track.candidate and track.time == latest and track not in owners.values():
+                for index, owner in owners.items():
+                    if regions[index].box.holds(track.expected.centre) and track.polyp.score > owner.polyp.score:
+                        owners[index] = track
+                        break
         pieces = {
             index: track
             for index, region in enumerate(regions)
