@@ -19,6 +19,7 @@ NAMES = (
     "live",
     "review",
     "server",
+    "interfaces",
     "training",
     "archive",
     "scale",

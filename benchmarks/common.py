@@ -4,11 +4,12 @@ Each benchmark's `measure` yields (work, polypseg's figure, the peer, its figure
 """
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from functools import cache
 from itertools import cycle, islice
@@ -97,6 +98,16 @@ def run(*words):
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
     return tuple(map(float, subprocess.check_output([sys.executable, "-c", launcher, *map(str, words)]).split()))
+
+
+@contextmanager
+def serving(*words):
+    """The process and the address of a command that serves a page."""
+    with subprocess.Popen([*PROGRAM, *map(str, words), "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, next(match[1] for line in server.stderr if (match := re.search(r"is at (\S+)", line)))
+        finally:
+            server.terminate()
 
 
 def pranet():

@@ -2,13 +2,13 @@
 
 import http.client
 import re
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from benchmarks.common import PROGRAM, frames, seconds
+from benchmarks.common import frames, seconds, serving
 from polypseg import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.parallel import map_ahead, worker_count
@@ -39,21 +39,13 @@ def measure(scratch):
     many = files * (500 // len(files))
     alone = len(many) / seconds(lambda: sum(1 for _ in map_ahead(lambda file: segment(file).mask, many)))
 
-    with subprocess.Popen([*PROGRAM, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
-        try:
-            port, began = int(re.search(r":(\d+)", server.stderr.readline())[1]), time.perf_counter()
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                counts = [pool.submit(client, port, files, masks, first, began + SECONDS) for first in range(CLIENTS)]
-                time.sleep(SECONDS / 6)
-                early = megabytes(server)
-                total = sum(each.result() for each in counts)
-            yield (
-                f"{total} requests, all right",
-                total / (time.perf_counter() - began),
-                "Segmenter alone",
-                alone,
-                "images/s",
-            )
-            yield "memory at the end", megabytes(server), f"after {SECONDS // 6} s", early, "MB"
-        finally:
-            server.terminate()
+    with serving("serve") as (server, address):
+        port, began = urlsplit(address).port, time.perf_counter()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            counts = [pool.submit(client, port, files, masks, first, began + SECONDS) for first in range(CLIENTS)]
+            time.sleep(SECONDS / 6)
+            early = megabytes(server)
+            total = sum(each.result() for each in counts)
+        rate = total / (time.perf_counter() - began)
+        yield f"{total} requests, all right", rate, "Segmenter alone", alone, "images/s"
+        yield "memory at the end", megabytes(server), f"after {SECONDS // 6} s", early, "MB"

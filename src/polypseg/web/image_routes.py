@@ -3,7 +3,7 @@
 import asyncio
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,7 @@ from polypseg.datasets.coco import to_coco
 from polypseg.inference.result import Result
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png, read_image, shrink
+from polypseg.parallel import map_ahead
 from polypseg.reports.pages import data_url
 from polypseg.results.names import UniqueNames
 from polypseg.web.models import Models
@@ -119,9 +120,7 @@ def _jpeg(image: np.ndarray, side: int) -> str:
 
 
 def _many(segmenter: Segmenter, files: list[UploadFile], output: str) -> Response:
-    masks: Iterator[tuple[str, np.ndarray, None]] = (
-        (display_name(file), _segment(segmenter, file).mask, None) for file in files
-    )
+    masks = map_ahead(lambda file: (display_name(file), _segment(segmenter, file).mask, None), files, segmenter.workers)
     if output == "coco":
         return Response(to_coco(masks), media_type="application/json")
     buffer, names = io.BytesIO(), UniqueNames()
