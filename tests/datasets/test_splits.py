@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,15 @@ def test_named_datasets_and_groups_are_held_out_whole():
     assert choose_validation(samples, prints, 0, ["seq1", "P7", "C3"]) == {0, 1, 3, 5}
     with pytest.raises(PolypsegError, match="'C4', which is neither"):
         choose_validation(samples, prints, 0, ["C4"])
+
+
+def test_polyp_free_frames_are_not_the_only_validation():
+    samples, prints = frames([None] * 21)
+    labelled = [replace(sample, mask=Path("mask.png")) for sample in samples[:20]]
+    clean = replace(samples[20], dataset="clean", split="validation")
+    held = choose_validation([*labelled, clean], prints, 0.2)
+    assert len(held) == 5 and 20 in held
+    assert choose_validation([*labelled, replace(clean, mask=Path("mask.png"))], prints, 0.2) == {20}
 
 
 def test_one_group_cannot_be_split():

@@ -42,15 +42,17 @@ def leaks(samples: Sequence[Sample], fingerprints: Fingerprints) -> list[str]:
 def choose_validation(
     samples: Sequence[Sample], fingerprints: Fingerprints, share: float, whole: Sequence[str] = ()
 ) -> set[int]:
-    """Indices of the validation frames: those marked so, or else about `share` of each dataset.
+    """Indices of the validation frames: those marked so and, if none of them has a mask, about `share` of each dataset.
 
     The datasets and groups named in `whole` are held out as well, and so is every frame linked to a held-out one.
     The choice depends only on names and pictures, so every run on the same data holds out the same frames.
     """
     sets = linked_sets(samples, fingerprints)
     chosen = {index for index, sample in enumerate(samples) if sample.split == "validation"}
-    if share and not chosen:
-        chosen = hold_out(samples, sets, share)
+    free = [members for members in sets if chosen.isdisjoint(members)]
+    # On polyp-free frames alone, a model that outlines nothing would validate best.
+    if share and free and all(samples[index].mask is None for index in chosen):
+        chosen |= hold_out(samples, free, share)
     for name in whole:
         chosen |= _named(samples, name)
     chosen = {index for members in sets if not chosen.isdisjoint(members) for index in members}
