@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -104,3 +105,11 @@ def legal_name(name: str) -> str:
     """A relative path, with / between its parts, that Windows and macOS accept too."""
     parts = (re.sub(r'[<>:"\\|?*\x00-\x1f]|[. ]$', "_", part) for part in name.split("/"))
     return "/".join(f"_{part}" if _WINDOWS_DEVICE.match(part) else part for part in parts)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a whole folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -29,14 +29,12 @@ def demo(out: Annotated[Path, typer.Option(help="Folder for the frames and resul
 
 def _remove_earlier_demo(out: Path, frames: Path) -> None:
     """The network has to run to show anything. A folder with a review, or with any other results, is left as it is."""
-    from polypseg.results.folder import RECORD, STUDY_OUTPUTS, recording_folders
+    from polypseg.files import remove
+    from polypseg.results.folder import DECISIONS, RECORD, STUDY_OUTPUTS, recording_folders
     from polypseg.results.rows import read_rows
 
-    if not (out / RECORD).exists() or (out / "review.sqlite").exists() or any(recording_folders(out)):
+    if not (out / RECORD).exists() or (out / DECISIONS).exists() or any(recording_folders(out)):
         return
     if all(Path(row["source"]).parent.name == frames.name for row in read_rows(out / "results.jsonl")):
-        for path in (out / name for name in (*STUDY_OUTPUTS, RECORD)):
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+        for name in (*STUDY_OUTPUTS, RECORD):
+            remove(out / name)

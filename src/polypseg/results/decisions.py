@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from polypseg.errors import PolypsegError, UsageError
+from polypseg.results.folder import DECISIONS
 
 DECISIONS_VERSION = 1
 Action = Literal["status", "note", "merge", "outline", "dismiss"]
@@ -32,7 +33,7 @@ class Decisions:
     """Each change is on the disk when its call returns. Threads and processes may share the file."""
 
     def __init__(self, out: Path) -> None:
-        self._path = out / "review.sqlite"
+        self._path = out / DECISIONS
 
     def standing(self) -> list[Decision]:
         """Those that were not undone, oldest first."""

@@ -13,11 +13,11 @@ from polypseg.errors import UsageError
 from polypseg.files import visible_entries, write_whole
 
 RESULTS_VERSION = 2
-RECORD, SUMMARY = "polypseg.json", "polyps.json"
+RECORD, SUMMARY, DECISIONS = "polypseg.json", "polyps.json", "review.sqlite"
 # What lies beside the record, and beside each recording's summary.
 STUDY_OUTPUTS = (
     *("masks", "overlays", "dicom-seg", "results.jsonl", "failures.json", "coco.json"),
-    *("procedures.csv", "findings.csv", "images.csv", "index.html", "review.sqlite", "reviewed"),
+    *("procedures.csv", "findings.csv", "images.csv", "index.html", DECISIONS, "reviewed"),
 )
 VIDEO_OUTPUTS = (
     *(SUMMARY, "frames.jsonl", "overlay.mp4", "report.html", "segmentation.dcm"),

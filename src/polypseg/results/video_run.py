@@ -1,7 +1,6 @@
 """Turning one video into its folder of outputs."""
 
 import json
-import shutil
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from polypseg.errors import PolypsegError
-from polypseg.files import file_digest, write_whole
+from polypseg.files import file_digest, remove, write_whole
 from polypseg.inference.segmenter import Segmenter
 from polypseg.media.images import encode_jpeg, encode_png
 from polypseg.media.kinds import is_dicom_file, is_stream, public_name
@@ -172,11 +171,9 @@ def _begin(job: VideoJob, summary: Summary) -> None:
     elif rows.exists() and _line_count(rows) >= _line_count(earlier):  # else a run was killed while it read those
         rows.replace(earlier)
     write_summary(job.folder, summary)
-    for path in (job.folder / name for name in VIDEO_OUTPUTS if name != SUMMARY):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+    for name in VIDEO_OUTPUTS:
+        if name != SUMMARY:
+            remove(job.folder / name)
 
 
 def _line_count(path: Path) -> int:

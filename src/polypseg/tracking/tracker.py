@@ -155,13 +155,9 @@ class Tracker:
         for *_, place, index in pairs:
             if index not in owners and self.tracks[place] not in owners.values():
                 owners[index] = self.tracks[place]
-        # Where two outlines have run together, the surer goes on, or a fold beside a polyp could take it over.
         for track in self.tracks:
             if track.candidate and track.time == latest and track not in owners.values():
-                for index, owner in owners.items():
-                    if regions[index].box.holds(track.expected.centre) and track.polyp.score > owner.polyp.score:
-                        owners[index] = track
-                        break
+                _claim_merged_region(track, regions, owners)
         pieces = {
             index: track
             for index, region in enumerate(regions)
@@ -169,3 +165,11 @@ class Tracker:
             if index not in owners and track.expected.holds(region.box.centre)  # one polyp, outlined in parts
         }
         return owners | pieces
+
+
+def _claim_merged_region(track: Track, regions: Sequence[Polyp], owners: dict[int, Track]) -> None:
+    """Where two outlines have run together, the surer goes on, or a fold beside a polyp could take it over."""
+    for index, owner in owners.items():
+        if regions[index].box.holds(track.expected.centre) and track.polyp.score > owner.polyp.score:
+            owners[index] = track
+            return
