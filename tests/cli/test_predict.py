@@ -9,6 +9,7 @@ from PIL import Image
 from polypseg import errors
 from polypseg.datasets.discovery import find_datasets, paired_samples
 from polypseg.media.synthetic import synthetic_files
+from polypseg.results.folder import folder_lock
 
 FAST = ("--model", "fast", "--out", "out")
 
@@ -163,6 +164,19 @@ def test_the_demo_replaces_what_other_weights_left(cli, tmp_path):
     cli("demo")
     assert json.loads(record.read_text()) == fresh
     assert (tmp_path / "polypseg-demo/masks/synthetic-1.png").exists()
+
+
+def test_the_demo_removes_nothing_while_another_run_is_in_its_folder(cli, tmp_path, monkeypatch):
+    def on_wait(_):
+        seen.append((tmp_path / "polypseg-demo/results.jsonl").exists())
+        other.release()
+
+    cli("demo")
+    seen, other = [], folder_lock(tmp_path / "polypseg-demo")
+    monkeypatch.setattr("polypseg.cli.locking.say", on_wait)
+    other.acquire()
+    cli("demo")
+    assert seen == [True]
 
 
 def test_the_demo_keeps_other_results_in_its_folder(cli, tmp_path):

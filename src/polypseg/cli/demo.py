@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from polypseg.cli.locking import in_turn
 from polypseg.cli.predict import predict
 from polypseg.terminal import printable
 
@@ -33,8 +34,11 @@ def _remove_earlier_demo(out: Path, frames: Path) -> None:
     from polypseg.results.folder import DECISIONS, RECORD, STUDY_OUTPUTS, recording_folders
     from polypseg.results.rows import read_rows
 
-    if not (out / RECORD).exists() or (out / DECISIONS).exists() or any(recording_folders(out)):
+    if not (out / RECORD).exists():
         return
-    if all(Path(row["source"]).parent.name == frames.name for row in read_rows(out / "results.jsonl")):
-        for name in (*STUDY_OUTPUTS, RECORD):
-            remove(out / name)
+    with in_turn(out):
+        if (out / DECISIONS).exists() or any(recording_folders(out)):
+            return
+        if all(Path(row["source"]).parent.name == frames.name for row in read_rows(out / "results.jsonl")):
+            for name in (*STUDY_OUTPUTS, RECORD):
+                remove(out / name)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from polypseg.cli.locking import in_turn
 from polypseg.cli.options import (
     MODEL_HELP,
     Device,
@@ -41,7 +42,7 @@ def live(
     from polypseg.media.kinds import is_stream
     from polypseg.media.video import Video
     from polypseg.parallel import core_count
-    from polypseg.results.folder import locked, require_own
+    from polypseg.results.folder import require_own
     from polypseg.results.study import as_in_folder
     from polypseg.web.live_app import create_live_app
     from polypseg.web.server import run_server
@@ -55,7 +56,7 @@ def live(
     threads = max(1, core_count() // 2)
     segmenter = Segmenter(model, device=device, threads=threads, size=size, normalisation=normalisation, logits=logits)
     require_own(out)
-    with locked(out, lambda: say(f"Another run is writing to {out}. Waiting for it to end.")):
+    with in_turn(out):
         segmenter = as_in_folder(segmenter, out).with_settings(threshold=threshold, min_score=min_score)
         segmenter.watch(every_frame=True)  # loads both models before the first frame
         say(f"The findings are saved in {out}, which `polypseg review` opens.")

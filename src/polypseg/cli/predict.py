@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from polypseg.cli.locking import in_turn
 from polypseg.cli.options import (
     MODEL_HELP,
     Device,
@@ -20,7 +21,7 @@ from polypseg.cli.options import (
     ThresholdOption,
 )
 from polypseg.errors import UsageError, require_extra
-from polypseg.terminal import progress_bars, say
+from polypseg.terminal import progress_bars
 from polypseg.times import parse_time
 
 _INTERRUPTED = 130
@@ -58,7 +59,7 @@ def predict(
     from polypseg.inference.segmenter import Segmenter
     from polypseg.media.kinds import is_stream
     from polypseg.parallel import worker_count
-    from polypseg.results.folder import locked, require_own
+    from polypseg.results.folder import require_own
     from polypseg.results.inputs import find_inputs
     from polypseg.results.outcome import Options
     from polypseg.results.study import Study, Workers, as_in_folder
@@ -92,7 +93,7 @@ def predict(
     )
     require_own(out)
     with ExitStack() as stack:
-        stack.enter_context(locked(out, lambda: say(f"Another run is writing to {out}. Waiting for it to end.")))
+        stack.enter_context(in_turn(out))
         segmenter = as_in_folder(segmenter, out).with_settings(threshold=threshold, min_score=min_score)
         study = Study(out, segmenter, options, inputs.images, [*inputs.recordings, *streams])
         stop = threading.Event()
