@@ -43,11 +43,10 @@ def test_named_datasets_and_groups_are_held_out_whole():
 
 def test_polyp_free_frames_are_not_the_only_validation():
     samples, prints = frames([None] * 21)
-    labelled = [replace(sample, mask=Path("mask.png")) for sample in samples[:20]]
-    clean = replace(samples[20], dataset="clean", split="validation")
-    held = choose_validation([*labelled, clean], prints, 0.2)
+    samples[20] = replace(samples[20], dataset="other", split="validation", mask=Path("mask.png"))
+    held = choose_validation(samples, prints, 0.2, with_polyp=set(range(20)))
     assert len(held) == 5 and 20 in held
-    assert choose_validation([*labelled, replace(clean, mask=Path("mask.png"))], prints, 0.2) == {20}
+    assert choose_validation(samples, prints, 0.2, with_polyp=set(range(21))) == {20}
 
 
 def test_one_group_cannot_be_split():

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -40,9 +40,13 @@ def leaks(samples: Sequence[Sample], fingerprints: Fingerprints) -> list[str]:
 
 
 def choose_validation(
-    samples: Sequence[Sample], fingerprints: Fingerprints, share: float, whole: Sequence[str] = ()
+    samples: Sequence[Sample],
+    fingerprints: Fingerprints,
+    share: float,
+    whole: Sequence[str] = (),
+    with_polyp: Set[int] = frozenset(),
 ) -> set[int]:
-    """Indices of the validation frames: those marked so and, if none of them has a mask, about `share` of each dataset.
+    """Indices of the validation frames: those marked so and, if none of them is `with_polyp`, `share` of each dataset.
 
     The datasets and groups named in `whole` are held out as well, and so is every frame linked to a held-out one.
     The choice depends only on names and pictures, so every run on the same data holds out the same frames.
@@ -51,7 +55,7 @@ def choose_validation(
     chosen = {index for index, sample in enumerate(samples) if sample.split == "validation"}
     free = [members for members in sets if chosen.isdisjoint(members)]
     # On polyp-free frames alone, a model that outlines nothing would validate best.
-    if share and free and all(samples[index].mask is None for index in chosen):
+    if share and free and with_polyp.isdisjoint(chosen):
         chosen |= hold_out(samples, free, share)
     for name in whole:
         chosen |= _named(samples, name)

@@ -134,8 +134,9 @@ def train(
             replace(record, labels=hashlib.sha256(b"".join(f.mask_digest for f in frames)).hexdigest())
         )
         if not run.record.exists():
-            fingerprints = [each.fingerprint for each in frames]
-            chosen = choose_validation(samples, fingerprints, recipe.validation.share, recipe.validation.whole)
+            fingerprints, rule = [each.fingerprint for each in frames], recipe.validation
+            with_polyp = {index for index, each in enumerate(frames) if each.polyps}
+            chosen = choose_validation(samples, fingerprints, rule.share, rule.whole, with_polyp)
             record = replace(record, validation=[samples[index].key for index in sorted(chosen)])
         fabric.barrier()  # every process has seen the folder before the first writes to it
         if fabric.is_global_zero:
