@@ -15,7 +15,7 @@ from polypseg.datasets.recordings import find_recordings
 from polypseg.evaluation.video_scores import Timeline, score_recording, summarise
 from polypseg.media.video import Video
 from polypseg.parallel import map_ahead
-from polypseg.tracking.frames import follow_looks
+from polypseg.tracking.frames import follow
 from polypseg.tracking.looks import Looker
 from polypseg.tracking.motion import Motion
 
@@ -40,35 +40,44 @@ def write_glides(folder, samples):
     return find_recordings([folder], [], None)
 
 
-def remembering(runtime):
-    """The same network, run once per picture."""
+def once_per(work, key):
+    """`work`, run once for all the calls to which `key` gives one value."""
     answers = {}
 
-    def run(frame):
-        key = zlib.crc32(frame)
-        if key not in answers:
-            answers[key] = runtime(frame)
-        return answers[key]
+    def run(*arguments):
+        which = key(*arguments)
+        if which not in answers:
+            answers[which] = work(*arguments)
+        return answers[which]
 
-    run.info = runtime.info
     return run
 
 
+class Replay(list):
+    """A recording's frames, decoded once."""
+
+    live, first_index = False, 0
+
+
 def score_variants(recordings, watch, variants):
-    """Each variant's scores by recording. They share the looks and the motion, which none of them changes."""
+    """Each variant's scores by recording. They share each frame's look and motion, which none of them changes."""
     scores = {name: [] for name in variants}
     for recording in recordings:
         with closing(Video(recording.path)) as video:
-            looks = list(Looker(watch.segment, watch.recall).at_all_that_matter(video, 2, every_frame=False))
-        motion = cache(Motion)
+            frames = Replay(video)
+        shared = {
+            "looks.Looker._glance": once_per(Looker._glance, lambda _, frame, beside=None: (frame.index, not beside)),
+            "looks.Looker._look": once_per(Looker._look, lambda _, glance: (glance.frame, glance.thumbnail)),
+        }
+        motion = {"frames.Motion": cache(Motion)}
         for name, settings in variants.items():
             with ExitStack() as stack:
-                for target, value in settings.items():
+                for target, value in (
+                    shared | ({} if "motion._LEAST_MATCH" in settings else motion) | settings
+                ).items():
                     stack.enter_context(patch(f"polypseg.tracking.{target}", value))
-                if "motion._LEAST_MATCH" not in settings:
-                    stack.enter_context(patch("polypseg.tracking.frames.Motion", motion))
                 used = replace(watch, judge=None) if name == "the second opinion" else watch
-                scores[name].append(score_recording(recording, Timeline.of(follow_looks(looks, used, live=False))))
+                scores[name].append(score_recording(recording, Timeline.of(follow(frames, used))))
     return scores
 
 
@@ -92,7 +101,8 @@ def measure(scratch):
     datasets = find_datasets([DATA / name for name in TEST_SETS], [DATA / name for name in CLEAN_SETS])
     recordings = write_glides(scratch, paired_samples(datasets)[::EVERY])
     segmenter = Segmenter(device="cpu", workers=2)
-    segmenter.runtime = remembering(segmenter.runtime)
+    segmenter.runtime = once_per(segmenter.runtime, zlib.crc32)
+    segmenter.runtime.info = segmenter.info
     scores = score_variants(recordings, segmenter.watch(every_frame=False), {"all": {}} | WITHOUT)
     whole = figures(scores.pop("all"))
     for name, without in scores.items():

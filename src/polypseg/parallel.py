@@ -48,8 +48,10 @@ def threads_beside(workers: int) -> int:
     return max(1, core_count() - workers + 1)
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Generator[R, None, None]:
-    """`map` in threads, in order, and only a few items ahead, so that memory stays flat.
+def map_ahead(
+    work: Callable[[T], R], items: Iterable[T], workers: int | None = None, per_worker: int = 2
+) -> Generator[R, None, None]:
+    """`map` in threads, in order, and only `per_worker` items ahead for each, so that memory stays flat.
 
     If `items` fails, the work already taken from it is still finished and yielded first.
     """
@@ -66,7 +68,7 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], workers: int | None = 
                 except Exception as error:
                     failure = error
                     break
-                if len(pending) > 2 * workers:
+                if len(pending) > per_worker * workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

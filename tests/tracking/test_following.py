@@ -17,6 +17,7 @@ from polypseg.tracking.frames import FrameResult, PassedFrame, Watch, follow, fo
 from polypseg.tracking.looks import Looker
 from polypseg.tracking.quality import why_unclear
 from polypseg.tracking.thumbnail import Thumbnail
+from polypseg.tracking.tracker import Tracker
 
 RATE, SIDE = 30, 240
 
@@ -62,6 +63,14 @@ class Eye:
         return Result.from_logits(image, whole(image), logits.astype(np.float32), OutlineSettings())
 
 
+def scoring(score):
+    def segment(image, view):
+        result = Eye()(image, view)
+        return replace(result, regions=[replace(region, score=score) for region in result.regions])
+
+    return segment
+
+
 def watched(images, eye=None, min_score=0.5, **options):
     return list(follow(Source(images), Watch(eye or Eye(), min_score, **options)))
 
@@ -84,11 +93,21 @@ def test_a_faint_steady_polyp_becomes_a_finding_and_bright_flashes_do_not():
 
 
 def test_the_outline_of_a_very_faint_finding_does_not_flicker():
-    def faintly(image, view):
-        result = Eye()(image, view)
-        return replace(result, regions=[replace(region, score=0.25) for region in result.regions])
+    shown = numbers(watched(pan(wall(140), sway(46)), scoring(0.25), min_score=0.15))
+    assert shown == [[]] * 12 + [[1]] * 34
 
-    assert numbers(watched(pan(wall(140), sway(46)), faintly, min_score=0.15)) == [[1]] * 46
+
+def test_an_overruled_region_is_followed_on_key_frames_alone():
+    eye = Eye()
+    assert not findings(watched(pan(wall(140), sway(90)), eye, judge=lambda *_: 0.0001))
+    assert 30 <= len(eye.calls) <= 34
+
+
+def test_the_minimum_score_does_not_choose_the_frames():
+    images = pan(wall(), sway(20)) + pan(wall(140), sway(40))
+    lenient, strict = (watched(images, scoring(0.3), min_score=score) for score in (0.15, 0.6))
+    assert findings(lenient) and not findings(strict)
+    assert list(map(type, lenient)) == list(map(type, strict)) and isinstance(strict[-3], FrameResult)
 
 
 def test_an_outline_starts_where_its_polyp_does_and_clean_stretches_are_passed_over():
@@ -179,15 +198,15 @@ def test_a_few_second_opinions_decide(second, count):
 
 @pytest.mark.parametrize(("score", "asked"), [(0.3, 3), (0.0001, 2)])
 def test_a_sure_second_opinion_is_asked_for_less_often(score, asked):
-    results = watched(pan(wall(140), sway(55)), judge=lambda *_: score)
+    results = watched(pan(wall(140), sway(55)), judge=lambda *_: score, every_frame=True)
     assert sum(len(each.opinions) for each in results) == asked
 
 
 def test_a_live_picture_does_not_wait_for_the_second_opinion():
     answer, watch = threading.Event(), Watch(Eye(), 0.5)
-    looks = Looker(watch.segment, watch.recall).at_all_that_matter(Source(pan(wall(140), sway(60))), 1, True)
+    looks = Looker(watch.segment, watch.recall).at_all_that_matter(Source(pan(wall(140), sway(60))), 1)
     shown = []
-    for result in follow_looks(looks, Watch(Eye(), 0.5, lambda *_: answer.wait() and 0.9), live=True):
+    for result in follow_looks(looks, Tracker(), Watch(Eye(), 0.5, lambda *_: answer.wait() and 0.9), live=True):
         shown.append(bool(result.polyps))
         if result.frame == 20:
             answer.set()

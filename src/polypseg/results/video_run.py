@@ -39,6 +39,8 @@ OpenVideo = Callable[[str, str | None, float, float | None], Video]
 
 # An earlier run's rows, set aside while they are read again.
 _EARLIER_ROWS = ".earlier-frames.jsonl"
+# In frames. It gives the encoders work while the tracking waits for a second opinion.
+_ENCODER_BACKLOG = 16
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class VideoRun:
             frames = follow(video, replace(watch, recall=earlier.regions, opinions=earlier.opinions))
             wanted = takewhile(lambda _: not self.stop.is_set(), stack.enter_context(closing(frames)))
             # The log is written first, so that a live reader of it does not wait for the encoders.
-            for _ in map_ahead(encode, map(record, wanted), workers=1):
+            for _ in map_ahead(encode, map(record, wanted), workers=1, per_worker=_ENCODER_BACKLOG):
                 pass
         if self.stop.is_set() and not video.live:
             return f"Stopped at {clock(summary.seconds)} of {video.name}, after {summary.frames} frames."

@@ -34,8 +34,14 @@ class Evidence:
 
     def is_enough_with_opinions(self, min_score: float) -> bool:
         """The two models' log-odds are averaged."""
-        latest = [log_odds(score) for score in self.opinions[-_OPINIONS:]]
-        return bool(latest) and self._total(min_score, fmean(latest)) >= _ENOUGH
+        return bool(self.opinions) and self._total(min_score, self._second()) >= _ENOUGH
+
+    def weighed(self, score: float) -> float:
+        """What a sighting's score comes to, with the opinions so far."""
+        return 1 / (1 + math.exp(-(log_odds(score) + self._second()) / 2)) if self.opinions else score
+
+    def _second(self) -> float:
+        return fmean(log_odds(score) for score in self.opinions[-_OPINIONS:])
 
     def _total(self, min_score: float, second: float | None) -> float:
         cut, total, sightings = log_odds(min_score), 0.0, 0

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from polypseg.inference.polyp import Polyp
 from polypseg.inference.result import Result
 from polypseg.media.framing import Box
 from polypseg.media.video import TimedFrame, Video
+from polypseg.tracking.attention import needs_frames_before
 from polypseg.tracking.looks import Look, Looker, Recall, Segment
 from polypseg.tracking.motion import Motion
 from polypseg.tracking.numbering import Numbering
 from polypseg.tracking.quality import Unclear
 from polypseg.tracking.second_opinion import Judge, Opinion, SecondOpinions
-from polypseg.tracking.tracker import Track, Tracker
+from polypseg.tracking.tracker import LENIENT_SCORE, Track, Tracker
 
 # A recording's frames wait this long for their tracks to be decided, so that an outline starts where its polyp does.
 _HOLD_SECONDS = 0.6
@@ -58,7 +60,7 @@ class FrameResult(Result):
 
 @dataclass(frozen=True)
 class PassedFrame:
-    """A frame between two that showed nothing, which was therefore not looked at. `image()` converts it."""
+    """A frame between two that showed no likely polyp, which was therefore not looked at. `image()` converts it."""
 
     frame: int
     time: float
@@ -81,6 +83,11 @@ class Watch:
     recall: Recall = lambda _: None
     opinions: Mapping[tuple[int, Box], float] = field(default_factory=dict)
 
+    @property
+    def lenient_score(self) -> float:
+        """Frames are chosen by this, so that another minimum score can be judged from the stored ones."""
+        return min(self.min_score, LENIENT_SCORE)
+
 
 @dataclass(frozen=True)
 class _Followed:
@@ -95,26 +102,25 @@ class _Followed:
 
 def follow(video: Video, watch: Watch) -> Generator[FrameResult | PassedFrame, None, None]:
     """Every frame in order. A file loses no frame; a live source skips to its newest."""
-    looker = Looker(watch.segment, watch.recall)
-    looks = (
-        looker.at_newest(video) if video.live else looker.at_all_that_matter(video, watch.workers, watch.every_frame)
-    )
-    with closing(looks), closing(follow_looks(looks, watch, video.live)) as results:
+    looker, tracker = Looker(watch.segment, watch.recall), Tracker()
+    needed = None if watch.every_frame else partial(needs_frames_before, tracker=tracker)
+    looks = looker.at_newest(video) if video.live else looker.at_all_that_matter(video, watch.workers, needed)
+    with closing(looks), closing(follow_looks(looks, tracker, watch, video.live)) as results:
         for count, result in enumerate(results):
             dropped = result.frame - (video.first_index + count)
             yield replace(result, dropped=dropped) if dropped and isinstance(result, FrameResult) else result
 
 
 def follow_looks(
-    looks: Iterable[Look | TimedFrame], watch: Watch, live: bool
+    looks: Iterable[Look | TimedFrame], tracker: Tracker, watch: Watch, live: bool
 ) -> Generator[FrameResult | PassedFrame, None, None]:
     """The frames before an error are still given."""
     held: deque[_Followed | PassedFrame] = deque()
     failure = None
     try:
-        for newest in _decide(looks, watch, live):
+        for newest in _decide(looks, tracker, watch, live):
             held.append(newest)
-            while held and (live or _is_settled(held[0], _time_of(newest))):
+            while held and (live or _is_settled(held[0], newest)):
                 yield _finished(held.popleft(), watch.min_score)
     except PolypsegError as error:
         failure = error
@@ -123,8 +129,10 @@ def follow_looks(
         raise failure
 
 
-def _decide(looks: Iterable[Look | TimedFrame], watch: Watch, live: bool) -> Iterator[_Followed | PassedFrame]:
-    tracker, numbering, last = Tracker(), Numbering(), None
+def _decide(
+    looks: Iterable[Look | TimedFrame], tracker: Tracker, watch: Watch, live: bool
+) -> Iterator[_Followed | PassedFrame]:
+    numbering, last = Numbering(), None
     second = SecondOpinions(watch.judge, watch.opinions, live) if watch.judge else None
     try:
         for look in looks:
@@ -141,8 +149,10 @@ def _decide(looks: Iterable[Look | TimedFrame], watch: Watch, live: bool) -> Ite
             confirmed = []
             for track in tracker.tracks:
                 is_enough = track.evidence.is_enough_with_opinions if second else track.evidence.is_enough
-                if not track.number and track.time == look.time and is_enough(watch.min_score):
-                    confirmed.append(numbering.admit(track, tracker.tracks))
+                if not track.number and track.time == look.time:
+                    track.credible = track.credible or is_enough(watch.lenient_score)
+                    if is_enough(watch.min_score):
+                        confirmed.append(numbering.admit(track, tracker.tracks))
             clearness = {id(track.polyp): track.clearness for track in tracker.tracks}
             yield _Followed(look, outlines, clearness, tuple(confirmed), tuple(opinions))
     finally:
@@ -150,13 +160,10 @@ def _decide(looks: Iterable[Look | TimedFrame], watch: Watch, live: bool) -> Ite
             second.close()
 
 
-def _time_of(each: _Followed | PassedFrame) -> float:
-    return each.time if isinstance(each, PassedFrame) else each.look.time
-
-
-def _is_settled(each: _Followed | PassedFrame, now: float) -> bool:
-    decided = isinstance(each, PassedFrame) or all(track.number for _, track in each.outlines)
-    return decided or now - _time_of(each) > _HOLD_SECONDS
+def _is_settled(each: _Followed | PassedFrame, newest: _Followed | PassedFrame) -> bool:
+    if isinstance(each, PassedFrame) or isinstance(newest, PassedFrame):
+        return True  # an outline that began before a passed frame would flicker
+    return all(track.number for _, track in each.outlines) or newest.look.time - each.look.time > _HOLD_SECONDS
 
 
 def _finished(each: _Followed | PassedFrame, min_score: float) -> FrameResult | PassedFrame:

@@ -1,6 +1,5 @@
-"""Which frames the watching model is shown. That follows from the pictures alone, so every run makes one choice."""
+"""Which frames the watching model is shown. Timing has no say in that, so every run makes one choice."""
 
-import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -21,10 +20,8 @@ Segment = Callable[[np.ndarray, Box], Result]
 # A frame's regions by its number, if an earlier run stored them.
 Recall = Callable[[int], list[Polyp] | None]
 
-# While nothing shows, a look every tenth of a second finds whatever stays long enough to become a finding.
+# A look every tenth of a second finds whatever stays long enough to become a finding.
 _KEY_SECONDS = 0.095
-# After any region, every frame is looked at for this long. Else a faint finding's outline would flicker.
-WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,62 +56,59 @@ class Looker:
         last = None
         with closing(Feed(frames, 1, lossy=True)) as newest:
             for frame in newest:
-                yield (last := self._after(last, self._glance(frame)))
+                yield (last := _after(last, self._look(_compared(self._glance(frame), last))))
 
     def at_all_that_matter(
-        self, frames: Iterable[TimedFrame], workers: int, every_frame: bool
+        self, frames: Iterable[TimedFrame], workers: int, needed: Callable[[Look], bool] | None = None
     ) -> Generator[Look | TimedFrame, None, None]:
-        """Every frame in order, as a look or, where it was passed over, as it came."""
-        with (
-            closing(Feed(self._groups(frames, 0 if every_frame else _KEY_SECONDS), 2)) as groups,
-            closing(map_ahead(self._look_at_key, groups, workers)) as keyed,
-            closing(map_ahead(self._fill, self._watched(keyed), workers)) as filled,
-        ):
-            for group in filled:
-                yield from group
+        """Every frame in order, as a look or, where it was passed over, as it came.
 
-    def _groups(self, frames: Iterable[TimedFrame], seconds: float) -> Iterator[tuple[_Group, bool]]:
-        """With whether the key repeats the one before. The frames before an error are still given."""
+        `needed` says whether the frames before a key frame matter, and is asked once all earlier ones were taken.
+        Without it, every frame does.
+        """
+        last = None
+        with (
+            closing(Feed(self._groups(frames, _KEY_SECONDS if needed else 0), 2)) as groups,
+            closing(map_ahead(self._look_at_key, groups, workers)) as keyed,
+        ):
+            for passed, key in keyed:
+                key = _after(last, key) if key else None
+                if passed and last and needed and needed(key or last):
+                    yield from self._between(passed, last, workers)
+                else:
+                    yield from passed
+                if key:
+                    yield (last := key)
+
+    def _groups(self, frames: Iterable[TimedFrame], seconds: float) -> Iterator[_Group]:
+        """The frames before an error are still given."""
         passed: list[TimedFrame] = []
         key = None
         try:
             for frame in frames:
                 if key and frame.time < key.time + seconds:
                     passed.append(frame)
-                    continue
-                glance = self._glance(frame)
-                repeats = key is not None and glance.thumbnail.repeats(key.thumbnail)
-                key = replace(glance, thumbnail=key.thumbnail) if key and repeats else glance
-                yield (passed, key), repeats
-                passed = []
+                else:
+                    yield passed, (key := _compared(self._glance(frame), key))
+                    passed = []
         except Exception:
-            yield (passed, None), False
+            yield passed, None
             raise
-        yield (passed, None), False
+        yield passed, None
 
-    def _look_at_key(self, flagged: tuple[_Group, bool]) -> _Group:
-        (passed, key), repeats = flagged
-        return passed, self._look(key) if key and not repeats else key
+    def _look_at_key(self, group: _Group) -> _Group:
+        passed, key = group
+        return passed, self._look(key) if key else None
 
-    def _watched(self, groups: Iterable[_Group]) -> Iterator[tuple[_Group, Look | None]]:
-        """With the key before, if the frames between the two are to be looked at."""
-        last, until = None, -math.inf
-        for passed, key in groups:
-            if key and last and key.thumbnail is last.thumbnail:
-                key = _repeated(key, last)
-            if key and key.result.regions:
-                until = key.time + WATCH_SECONDS
-            yield (passed, key), last if last and last.time < until else None
-            last = key
+    def _between(self, frames: list[TimedFrame], key: Look, workers: int) -> Iterator[Look]:
+        def glances(before: Look) -> Iterator[Look]:
+            for frame in frames:
+                yield (before := _compared(self._glance(frame, key.result), before))
 
-    def _fill(self, watched: tuple[_Group, Look | None]) -> list[Look | TimedFrame]:
-        (passed, key), last = watched
-        filled: list[Look | TimedFrame] = []
-        for frame in passed:
-            if last:
-                last = self._after(last, self._glance(frame, last.result))
-            filled.append(last or frame)
-        return [*filled, key] if key else filled
+        last = key
+        with closing(map_ahead(self._look, glances(key), workers)) as looks:
+            for look in looks:
+                yield (last := _after(last, look))
 
     def _glance(self, frame: TimedFrame, beside: Result | None = None) -> Look:
         """A look that has no regions yet. Only key frames come in order, so the others take the view `beside` them."""
@@ -125,10 +119,9 @@ class Looker:
             view = beside.view if beside.image.shape == image.shape else SteadyView()(image)
         return Look(frame.index, frame.time, Result(image, view, []), Thumbnail.of(image, view))
 
-    def _after(self, last: Look | None, glance: Look) -> Look:
-        return _repeated(glance, last) if last and glance.thumbnail.repeats(last.thumbnail) else self._look(glance)
-
     def _look(self, glance: Look) -> Look:
+        if glance.repeated:
+            return glance
         result, unclear, known = glance.result, why_unclear(glance.thumbnail), self._recall(glance.frame)
         if known is not None:
             result = replace(result, regions=known)
@@ -137,6 +130,14 @@ class Looker:
         return replace(glance, result=result, unclear=unclear)
 
 
-def _repeated(glance: Look, first: Look) -> Look:
-    result = replace(first.result, image=glance.result.image)
-    return replace(first, frame=glance.frame, time=glance.time, result=result, repeated=True)
+def _compared(glance: Look, before: Look | None) -> Look:
+    """Marks a repeated picture, which needs no look of its own."""
+    repeats = before and glance.thumbnail.repeats(before.thumbnail)
+    return replace(glance, thumbnail=before.thumbnail, repeated=True) if before and repeats else glance
+
+
+def _after(before: Look | None, look: Look) -> Look:
+    """Gives a repeated picture what was seen in it before."""
+    if before and look.repeated:
+        return replace(look, result=replace(before.result, image=look.result.image), unclear=before.unclear)
+    return look

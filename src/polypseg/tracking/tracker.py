@@ -11,14 +11,15 @@ import numpy as np
 from polypseg.inference.polyp import Polyp, polyp_within
 from polypseg.media.framing import Box
 from polypseg.tracking.evidence import Evidence
-from polypseg.tracking.looks import WATCH_SECONDS, Look, clearness
+from polypseg.tracking.looks import Look, clearness
 from polypseg.tracking.motion import STILL, Motion, moved, moved_box
 from polypseg.tracking.thumbnail import Thumbnail
 
 # A track is a candidate once it has this share of a finding's evidence, against this lenient minimum score.
-_CANDIDATE_SHARE, _CANDIDATE_SCORE = 0.6, 0.15
+_CANDIDATE_SHARE, LENIENT_SCORE = 0.6, 0.15
 # How long a track outlives its last region: a candidate, and any other.
 _DROPOUT_SECONDS, _FLICKER_SECONDS = 1.0, 0.15
+CARRY_SECONDS = 0.5
 _MOST_GROWTH = 4.0
 _MOST_REGIONS = 10
 # A box is glare if it is this white, or if it is somewhat white and has slid over the tissue by this share of its size.
@@ -47,6 +48,7 @@ class Track:
 
     `since` is the tissue's motion from then on. `travel` is the length of that path in pixels, and infinite once the
     motion was unknown. `slip` is how far the regions have slid over the tissue. `number` is that of its finding.
+    A `credible` track would be a finding at the lenient minimum score.
     """
 
     polyp: Polyp
@@ -61,6 +63,7 @@ class Track:
     slip: np.ndarray = field(default_factory=lambda: np.zeros(2))
     evidence: Evidence = field(default_factory=Evidence)
     candidate: bool = False
+    credible: bool = False
     number: int | None = None
 
     @property
@@ -98,7 +101,7 @@ class Track:
     def carried(self, look: Look) -> Polyp | None:
         """The last outline, moved along, for a short dropout in which the place still looks as it did."""
         expected, view = self.expected, look.result.view
-        if look.time - self.time > WATCH_SECONDS or not view.holds(expected.centre):
+        if look.time - self.time > CARRY_SECONDS or not view.holds(expected.centre):
             return None
         degrees = math.degrees(math.atan2(self.since[1, 0], self.since[0, 0]))
         if self.thumbnail.patch(self.box) @ look.thumbnail.patch(expected, degrees) < _STILL_THERE:
@@ -111,12 +114,12 @@ class Tracker:
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._last_time: float | None = None
+        self.time = -math.inf
 
     def update(self, look: Look) -> list[tuple[Polyp, Track]]:
         """The look's best regions with their tracks, then candidates' carried outlines. Move the tracks first."""
-        seconds = _USUAL_STEP if self._last_time is None else look.time - self._last_time
-        self._last_time = look.time
+        seconds = look.time - self.time if math.isfinite(self.time) else _USUAL_STEP
+        self.time = look.time
         self.tracks = [
             track
             for track in self.tracks
@@ -139,7 +142,7 @@ class Tracker:
             # A frame that was passed over gave no evidence, so a track's first frame stands for no more than itself.
             step = min(seconds, _USUAL_STEP) if track.first_time == look.time else seconds
             track.evidence.add(look.time, step, pieces[0].score if pieces and not track.is_glare() else None)
-            track.candidate = track.candidate or track.evidence.is_enough(_CANDIDATE_SCORE, _CANDIDATE_SHARE)
+            track.candidate = track.candidate or track.evidence.is_enough(LENIENT_SCORE, _CANDIDATE_SHARE)
         return outlines
 
     def _owners(self, regions: Sequence[Polyp], view: Box) -> dict[int, Track]:
