@@ -24,7 +24,7 @@ EVERY = 3
 # What to set in `polypseg.tracking` to do without each part.
 WITHOUT = {
     "the second opinion": {},
-    "evidence: three frames in a row": {"evidence._ENOUGH": 1e-9, "evidence._MOST_LOSS": 1e9},
+    "evidence: three looks in a row": {"evidence._ENOUGH": 1e-9, "evidence._MOST_LOSS": 1e9},
     "the image's motion": {"motion._LEAST_MATCH": math.inf},
     "rejoining": {"numbering.REJOIN_SECONDS": 0},
     "carried outlines": {"tracker._STILL_THERE": math.inf},
@@ -60,7 +60,7 @@ class Replay(list):
 
 
 def score_variants(recordings, watch, variants):
-    """Each variant's scores by recording. They share each frame's look and motion, which none of them changes."""
+    """Each variant's scores by recording. They share each frame's look and, unless they change it, its motion."""
     scores = {name: [] for name in variants}
     for recording in recordings:
         with closing(Video(recording.path)) as video:
@@ -71,10 +71,11 @@ def score_variants(recordings, watch, variants):
         }
         motion = {"frames.Motion": cache(Motion)}
         for name, settings in variants.items():
+            patches = shared | settings
+            if "motion._LEAST_MATCH" not in settings:
+                patches |= motion
             with ExitStack() as stack:
-                for target, value in (
-                    shared | ({} if "motion._LEAST_MATCH" in settings else motion) | settings
-                ).items():
+                for target, value in patches.items():
                     stack.enter_context(patch(f"polypseg.tracking.{target}", value))
                 used = replace(watch, judge=None) if name == "the second opinion" else watch
                 scores[name].append(score_recording(recording, Timeline.of(follow(frames, used))))

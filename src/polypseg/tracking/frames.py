@@ -151,7 +151,7 @@ def _decide(
                 is_enough = track.evidence.is_enough_with_opinions if second else track.evidence.is_enough
                 if not track.number and track.time == look.time:
                     track.credible = track.credible or is_enough(watch.lenient_score)
-                    if is_enough(watch.min_score):
+                    if track.credible and is_enough(watch.min_score):
                         confirmed.append(numbering.admit(track, tracker.tracks))
             clearness = {id(track.polyp): track.clearness for track in tracker.tracks}
             yield _Followed(look, outlines, clearness, tuple(confirmed), tuple(opinions))

@@ -132,8 +132,9 @@ class Looker:
 
 def _compared(glance: Look, before: Look | None) -> Look:
     """Marks a repeated picture, which needs no look of its own."""
-    repeats = before and glance.thumbnail.repeats(before.thumbnail)
-    return replace(glance, thumbnail=before.thumbnail, repeated=True) if before and repeats else glance
+    if before and glance.thumbnail.repeats(before.thumbnail):
+        return replace(glance, thumbnail=before.thumbnail, repeated=True)
+    return glance
 
 
 def _after(before: Look | None, look: Look) -> Look:
