@@ -33,9 +33,10 @@ PAPER_RUNS = [
         "The standard 1,450 frames; mean of four test sets",
         "pranet",
         0.884,
-        "naf_ucanet_resnet50",
-        "301,472 of 362,500",
+        "naf_ucanet_cpu",
+        "53,656 of 362,500",
     ),
+    ("NAF_UCANet, ResNet-50 on a GPU", "The same", "pranet", "", "naf_ucanet_resnet50", "301,472 of 362,500"),
     ("DCRNet", "EndoScene", "dcrnet", 0.854, "dcrnet", "All 82,050"),
     ("DCRNet, with the frozen memory", "EndoScene", "dcrnet", "", "dcrnet-frozen", "The same run"),
     ("DCRNet", "Kvasir-SEG", "dcrnet", 0.901, None, ""),
@@ -119,7 +120,7 @@ def filled_card(model):
 
 
 def filled_methods():
-    return filled(METHODS, {"results": papers_table(), "naf": polyp_table(read("naf_ucanet_resnet50"))})
+    return filled(METHODS, {"results": papers_table(), "naf": polyp_table(read("naf_ucanet_cpu"))})
 
 
 def filled(page, tables):
